@@ -1,0 +1,1 @@
+"""The code behind tests/run, tests/server and tests/bench. It needs only the standard library."""

@@ -1,0 +1,1 @@
+"""Real servers on loopback, each living in a directory of its own."""

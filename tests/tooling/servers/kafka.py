@@ -1,0 +1,67 @@
+"""Apache Kafka on one node, with a plain listener and one for SASL over TLS."""
+
+import base64
+import secrets
+import shutil
+import signal
+from pathlib import Path
+from string import Template
+
+from tooling import downloads
+from tooling.servers.server import HOST, Server, free_ports
+from tooling.shell import Command, run
+
+ARTIFACTS = ["org.apache.kafka:kafka_2.13:4.4.0", "org.slf4j:slf4j-simple:1.7.36"]
+SETTINGS = "kafka.properties"
+USER = "streaming"
+
+
+class Kafka(Server):
+    name = "kafka"
+    stop_signal = signal.SIGTERM
+    kill_signal = signal.SIGKILL
+
+    def create(self) -> dict[str, str]:
+        plain, tls, controller = (f"{HOST}:{port}" for port in free_ports(3))
+        certificate, keystore = self._sign_certificate()
+        password = secrets.token_hex(12)
+        settings = Template(Path(__file__).with_name(SETTINGS).read_text()).substitute(
+            data=self.data, plain=plain, tls=tls, controller=controller, keystore=keystore, user=USER, password=password
+        )
+        (self.folder / SETTINGS).write_text(settings)
+        self._format_storage(password)
+        return {
+            "KAFKA_BROKERS": plain,
+            "KAFKA_TLS_BROKERS": tls,
+            "KAFKA_TLS_CA": str(certificate),
+            "KAFKA_TLS_USER": USER,
+            "KAFKA_TLS_PASSWORD": password,
+        }
+
+    def command(self) -> Command:
+        return [*java(), "kafka.Kafka", self.folder / SETTINGS]
+
+    def is_ready(self, log: str) -> bool:
+        return "Kafka Server started" in log
+
+    def _sign_certificate(self) -> tuple[Path, Path]:
+        certificate, keystore = self.folder / "kafka-certificate.pem", self.folder / "kafka-keystore.pem"
+        key = ["-newkey", "rsa:2048", "-nodes", "-keyout", str(keystore)]
+        names = ["-subj", "/CN=localhost", "-addext", f"subjectAltName=IP:{HOST},DNS:localhost"]
+        run("openssl", "req", "-x509", "-days", "3650", *key, *names, "-out", certificate)
+        keystore.write_text(keystore.read_text() + certificate.read_text())
+        return certificate, keystore
+
+    def _format_storage(self, password: str) -> None:
+        shutil.rmtree(self.data, ignore_errors=True)  # An earlier attempt may have been cut short.
+        cluster = base64.urlsafe_b64encode(secrets.token_bytes(16)).decode().rstrip("=")
+        users = [f"--add-scram=SCRAM-SHA-{bits}=[name={USER},password={password}]" for bits in (256, 512)]
+        options = [f"--config={self.folder / SETTINGS}", f"--cluster-id={cluster}", *users]
+        run(*java(), "kafka.tools.StorageTool", "format", *options)
+
+
+def java() -> list[str]:
+    """A JVM that starts quickly and leaves the cores to the tests."""
+    small = ["-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
+    log = ["-Dorg.slf4j.simpleLogger.showDateTime=true", "-Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS"]
+    return ["java", *small, *log, "-cp", downloads.class_path("kafka", ARTIFACTS)]
