@@ -1,0 +1,1 @@
+"""Benchmarks: this library and its peers, timed side by side."""

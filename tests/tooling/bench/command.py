@@ -1,0 +1,76 @@
+"""Times this library and its peers side by side, making the data and fetching the peers if they are missing.
+
+Prints a JSON line per engine and workload on standard output, and a table of ratios on standard error.
+Fails if checksums disagree.
+"""
+
+import argparse
+import json
+import sys
+from collections.abc import Callable, Collection
+from dataclasses import asdict
+from pathlib import Path
+
+from tooling import downloads
+from tooling.bench import engines, table
+from tooling.bench.measure import Result, measure
+from tooling.bench.workloads import ENGINES, WORKLOADS, Workload
+from tooling.shell import ToolingError, orderly_exit, run, say
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", metavar="DATA_DIR", type=Path, help="holds the input, and the peers' builds")
+    parser.add_argument("--engines", metavar="a,b", type=some_of(ENGINES), default=ENGINES, help=", ".join(ENGINES))
+    parser.add_argument(
+        "--workloads", metavar="a,b", type=some_of(WORKLOADS), default=WORKLOADS, help=", ".join(WORKLOADS)
+    )
+    parser.add_argument("--repeat", metavar="N", type=int, default=3, help="timed passes (default: 3)")
+    args = parser.parse_args()
+    if args.repeat < 1:
+        parser.error("--repeat must be at least 1")
+    # A workload's engines run one after another, so that they meet much the same noise.
+    workloads = [WORKLOADS[name] for name in args.workloads]
+    plan = [(workload, engine) for workload in workloads for engine in args.engines if engine in workload.engines]
+    if not plan:
+        parser.error("none of these engines runs any of these workloads")
+    with orderly_exit():
+        say(table.render(execute(plan, args.data.resolve(), args.repeat)))
+
+
+def some_of(known: Collection[str]) -> Callable[[str], list[str]]:
+    def parse(text: str) -> list[str]:
+        names = list(dict.fromkeys(text.split(",")))
+        if not set(names) <= set(known):
+            raise argparse.ArgumentTypeError(f"choose from {','.join(known)}")
+        return names
+
+    return parse
+
+
+def execute(plan: list[tuple[Workload, str]], data: Path, repeat: int) -> dict[Workload, dict[str, Result]]:
+    if not (data / "events.jsonl").is_file():
+        say(f"making the input in {data}")
+        # In a process of its own, since a child's peak memory starts from its parent's.
+        run("env", f"GCIDE={downloads.dictionary()}", sys.executable, engines.PEERS / "make-data", data)
+
+    commands = {}
+    for engine in dict.fromkeys(engine for _, engine in plan):
+        say(f"building {engine}")
+        commands[engine] = engines.build(engine, data / "build")
+
+    results: dict[Workload, dict[str, Result]] = {}
+    for workload, engine in plan:
+        result = measure(engine, commands[engine], data, workload, repeat)
+        print(json.dumps(asdict(result)), flush=True)
+        for earlier in results.setdefault(workload, {}).values():
+            require_same_work(workload, earlier, result)
+        results[workload][engine] = result
+    return results
+
+
+def require_same_work(workload: Workload, a: Result, b: Result) -> None:
+    if a.checksum != b.checksum:
+        raise ToolingError(f"{workload.name}: the checksum is {a.checksum} on {a.engine}, {b.checksum} on {b.engine}")
+    if a.records != b.records and not workload.fixed_time:
+        raise ToolingError(f"{workload.name}: {a.records} records on {a.engine}, {b.records} on {b.engine}")

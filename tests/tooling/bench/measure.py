@@ -1,0 +1,79 @@
+"""Times one engine on one workload."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from tooling.bench.workloads import JVM, Workload
+from tooling.shell import Command, ToolingError
+
+SLOW = {("spark", "sliding"), ("spark", "state")}
+
+
+@dataclass(frozen=True)
+class Result:
+    engine: str
+    workload: str
+    records: int
+    seconds: float
+    peak_rss_mib: int
+    checksum: list[int]
+
+    @property
+    def speed(self) -> float:
+        return self.records / self.seconds
+
+
+def measure(engine: str, command: Command, data: Path, workload: Workload, repeat: int) -> Result:
+    """Runs the warm-up passes and the timed passes in one process."""
+    warm_up, timed = passes(engine, workload, repeat)
+    status, output, peak_rss_mib = observe([*command, data, workload.name, str(warm_up + timed)])
+    try:
+        rows = [parse(line) for line in output.splitlines()]
+    except ValueError:
+        rows = []
+    if status != 0 or len(rows) != warm_up + timed:
+        raise ToolingError(
+            f"{engine} {workload.name}: expected {warm_up + timed} lines of `records seconds checksum..` "
+            f"and status 0, but got status {status} after:\n{output}"
+        )
+    records, seconds, checksums = zip(*rows, strict=True)
+    if any(checksum != checksums[0] for checksum in checksums):
+        raise ToolingError(f"{engine} {workload.name}: the checksums of its passes disagree:\n{output}")
+    median = round(statistics.median(seconds[warm_up:]), 9)
+    return Result(engine, workload.name, records[0], median, peak_rss_mib, checksums[0])
+
+
+def passes(engine: str, workload: Workload, repeat: int) -> tuple[int, int]:
+    """How many passes warm up, and how many are timed."""
+    if workload.fixed_time:
+        return 0, 1
+    if (engine, workload.name) in SLOW:
+        return 1, 1
+    return (4 if engine in JVM else 1), repeat  # The JIT takes several short passes to settle.
+
+
+def parse(line: str) -> tuple[int, float, list[int]]:
+    records, seconds, *checksum = line.split()
+    return int(records), float(seconds), [int(term) for term in checksum]
+
+
+def observe(command: Command) -> tuple[int, str, int]:
+    """Runs the command in a scratch folder. Returns its exit status, its output and its peak memory in MiB."""
+    with tempfile.TemporaryDirectory() as scratch:
+        if command[0] == "java":
+            command = ["java", f"-Djava.io.tmpdir={scratch}", *command[1:]]
+        env = {**os.environ, "SPARK_LOCAL_IP": "127.0.0.1", "TMPDIR": scratch}
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=scratch, env=env) as child:
+            try:
+                assert child.stdout is not None
+                output = child.stdout.read()
+                _, status, usage = os.wait4(child.pid, 0)
+            except BaseException:
+                child.kill()
+                raise
+    return os.waitstatus_to_exitcode(status), output, usage.ru_maxrss >> (20 if sys.platform == "darwin" else 10)

@@ -1,0 +1,44 @@
+"""The table of ratios."""
+
+from tooling.bench.measure import Result
+from tooling.bench.workloads import MEMORY_CEILING, Workload
+
+HEADER = ["workload", "against", "speed ratio", "first floor", "final floor", "goal", "reached", "memory ratio"]
+LEGEND = f"Ratios are ours to theirs. Memory is against timely's peak, and should be at most {MEMORY_CEILING}."
+
+
+def render(results: dict[Workload, dict[str, Result]]) -> str:
+    """`results` holds each workload's results by engine."""
+    rows = [row for workload, by_engine in results.items() for row in compare(workload, by_engine)]
+    if not rows:
+        return "No ratios: they need `ours` and another engine on the same workload."
+    widths = [max(map(len, column)) for column in zip(HEADER, *rows, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in [HEADER, *rows]]
+    return "\n".join([*lines, LEGEND])
+
+
+def compare(workload: Workload, by_engine: dict[str, Result]) -> list[list[str]]:
+    """A row for each other engine. The targets stand beside the one that they refer to."""
+    ours = by_engine.get("ours")
+    if ours is None:
+        return []
+    others = sorted((other for other in by_engine.values() if other is not ours), key=lambda other: -other.speed)
+    rival = next((other for other in others if other.engine in workload.against), None)
+    rows = []
+    for other in others:
+        ratio = ours.speed / other.speed
+        targets = target_cells(workload, ratio) if other is rival else [""] * 4
+        memory = memory_cell(ours.peak_rss_mib / other.peak_rss_mib) if other.engine == "timely" else ""
+        rows.append([workload.name, other.engine, f"{ratio:.2f}", *targets, memory])
+    return rows
+
+
+def target_cells(workload: Workload, ratio: float) -> list[str]:
+    targets = {"first floor": workload.first_floor, "final floor": workload.final_floor, "goal": workload.goal}
+    reached = [name for name, target in targets.items() if target is not None and ratio >= target]
+    figures = ["-" if target is None else f"{target:g}" for target in targets.values()]
+    return [*figures, reached[-1] if reached else "NONE"]
+
+
+def memory_cell(ratio: float) -> str:
+    return f"{ratio:.2f}" + (" OVER" if ratio > MEMORY_CEILING else "")
