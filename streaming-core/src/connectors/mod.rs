@@ -1,0 +1,1 @@
+//! Sources and sinks. They use only the public traits, and nothing in the core depends on them.
