@@ -10,6 +10,7 @@ mod source;
 mod stored;
 mod time;
 
+pub use self::connectors::{decode, encode};
 pub use self::error::{BoxError, Error, Outcome, Result};
 pub use self::run::{Backoff, CheckpointId, Run, Stop};
 pub use self::sink::{Output, Sink};
