@@ -10,7 +10,11 @@ mod source;
 mod stored;
 mod time;
 
-pub use self::connectors::{decode, encode};
+#[cfg(feature = "files")]
+pub use self::connectors::files;
+#[cfg(feature = "postgres")]
+pub use self::connectors::postgres;
+pub use self::connectors::{decode, encode, rate, socket};
 pub use self::error::{BoxError, Error, Outcome, Result};
 pub use self::run::{Backoff, CheckpointId, Run, Stop};
 pub use self::sink::{Output, Sink};

@@ -2,3 +2,12 @@
 
 pub mod decode;
 pub mod encode;
+#[cfg(feature = "files")]
+pub mod files;
+mod lines;
+#[cfg(feature = "postgres")]
+pub mod postgres;
+pub mod rate;
+#[cfg(any(feature = "files", feature = "postgres"))]
+mod row;
+pub mod socket;
