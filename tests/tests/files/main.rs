@@ -1,0 +1,10 @@
+//! The file, socket and rate connectors.
+
+mod csv;
+mod directory;
+mod follow;
+mod formats;
+mod lines;
+mod other_sources;
+mod sink;
+mod support;
