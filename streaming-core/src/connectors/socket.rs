@@ -163,7 +163,7 @@ impl Link {
             });
             inbox.lock().has_paused = true;
             if !reconnects || inbox.stop.is_requested() {
-                return;
+                return failure.err().iter().for_each(|error| tracing::warn!("{error}"));
             }
             if backoff.wait(failure.unwrap_or_else(|error| error)).is_err() || inbox.stop.is_requested() {
                 return;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use memchr::{memchr, memchr_iter, memchr2, memchr2_iter, memchr3, memrchr2};
+use memchr::{memchr, memchr_iter, memchr2, memchr3, memrchr2};
 
 /// What may separate the fields of CSV, unless the user says.
 pub const SEPARATORS: [u8; 4] = *b",;\t|";
@@ -24,7 +24,7 @@ impl Framing {
     #[inline]
     pub fn for_each_line(self, bytes: &[u8], mut each: impl FnMut(Range<usize>)) {
         let mut start = 0;
-        for end in memchr2_iter(b'\n', b'\r', bytes).chain((!ends_line(bytes)).then_some(bytes.len())) {
+        for end in Endings::of(bytes) {
             // The LF of a CRLF is already behind `start`.
             if end >= start {
                 if self == Self::EveryLine || !bytes[start..end].trim_ascii_start().is_empty() {
@@ -99,6 +99,50 @@ impl Framing {
             Self::Csv { separator: Some(separator) } => byte == separator,
             _ => SEPARATORS.contains(&byte),
         }
+    }
+}
+
+/// Where each CR and LF is, and the end of a last line that has neither.
+///
+/// Finding them 64 bytes at a time costs less than starting a search for each line.
+struct Endings<'a> {
+    bytes: &'a [u8],
+    /// The end of the bytes that `found` has a bit for.
+    next: usize,
+    found: u64,
+}
+
+impl<'a> Endings<'a> {
+    fn of(bytes: &'a [u8]) -> Self {
+        Self { bytes, next: 0, found: 0 }
+    }
+
+    /// A bit for each CR and LF. The compiler vectorises the comparisons, and a product gathers eight of them.
+    #[inline]
+    fn search(bytes: &[u8; 64]) -> u64 {
+        let flags = bytes.map(|byte| u8::from((byte == b'\n') | (byte == b'\r')));
+        let gather = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+        flags.as_chunks().0.iter().rfold(0, |found, eight| found << 8 | gather(eight))
+    }
+}
+
+impl Iterator for Endings<'_> {
+    type Item = usize;
+
+    #[inline]
+    fn next(&mut self) -> Option<usize> {
+        while self.found == 0 {
+            let rest = self.bytes.get(self.next..)?;
+            self.found = rest.first_chunk().map(Self::search).unwrap_or_else(|| {
+                let mut last = [0; 64];
+                last[..rest.len()].copy_from_slice(rest);
+                Self::search(&last) | u64::from(!ends_line(self.bytes)) << rest.len()
+            });
+            self.next += 64;
+        }
+        let at = self.next - 64 + self.found.trailing_zeros() as usize;
+        self.found &= self.found - 1;
+        Some(at)
     }
 }
 

@@ -166,5 +166,8 @@ fn configure(url: &str) -> Result<Config> {
     if config.get_keepalives_idle() == Config::new().get_keepalives_idle() {
         config.keepalives_idle(Duration::from_secs(20)).keepalives_interval(Duration::from_secs(5));
     }
+    if config.get_tcp_user_timeout().is_none() {
+        config.tcp_user_timeout(Duration::from_secs(60));
+    }
     Ok(config)
 }

@@ -161,6 +161,9 @@ impl Directory {
             let moved = departed.remove(&id).or_else(|| self.departed.remove(&id));
             // Without a time of birth, a new file that was given a used inode has the id of the old one.
             let moved = moved.filter(|moved| id.1 != 0 || moved.done == stamp);
+            if namesake.as_ref().is_some_and(|old| old.id != id && old.done.is_none()) {
+                tracing::warn!("{} was replaced before it had been read", self.root.join(&name).display());
+            }
             let mut known = match (namesake, moved) {
                 (Some(same), _) if same.id == id => same,
                 (_, Some(other)) | (Some(other), None) => Known { id, done: None, inherited: true, ..other },
