@@ -33,6 +33,12 @@ pub trait Input: Send {
     /// Whether everything that existed at [`open`](Self::open) has been cut into batches.
     fn is_caught_up(&self) -> bool;
 
+    /// Called when the run is ending, before each further batch. A source that cannot be read again stops accepting
+    /// records, and returns whether it still holds any: the run cuts batches until none does.
+    fn seal(&mut self) -> bool {
+        false
+    }
+
     /// Takes a batch back once all its outputs are done, in the order of cutting.
     fn completed(&mut self, batch: Self::Batch) -> Result<()> {
         let _ = batch;

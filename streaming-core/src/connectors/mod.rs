@@ -5,6 +5,7 @@ pub mod encode;
 #[cfg(feature = "files")]
 pub mod files;
 mod lines;
+pub mod memory;
 #[cfg(feature = "postgres")]
 pub mod postgres;
 pub mod rate;

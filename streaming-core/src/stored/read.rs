@@ -54,8 +54,9 @@ impl<'b> Reader<'b> {
         found
     }
 
+    /// Bytes that follow their length, a `u32`.
     #[inline]
-    fn with_length(&mut self) -> Read<&'b [u8]> {
+    pub fn with_length(&mut self) -> Read<&'b [u8]> {
         let len = u32::from_le_bytes(self.array()?);
         self.slice(len as usize)
     }

@@ -1,0 +1,121 @@
+//! Sinks that collect records, or hand them to a closure.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{Outcome, Output, Result, Run, Saved, Sink, Time};
+
+/// A sink that collects records, and a handle to read them by.
+///
+/// `T` is the records' owned form, which serde makes of them: `(String, u64)` for a stream of `(&str, u64)`.
+pub fn sink<T>() -> (Collect<T>, Collected<T>) {
+    let collected = Collected(Arc::new(Mutex::new(Store { batches: Vec::new(), marker: None })));
+    (collected.sink(), collected)
+}
+
+/// The sink of [`sink`].
+#[derive(Debug)]
+pub struct Collect<T> {
+    collected: Collected<T>,
+    checkpoint: Option<String>,
+}
+
+/// What a [`sink`] has been given.
+#[derive(Debug)]
+pub struct Collected<T>(Arc<Mutex<Store<T>>>);
+
+#[derive(Debug)]
+struct Store<T> {
+    batches: Vec<(Time, Vec<T>)>,
+    /// The checkpoint that wrote the last batch, and its time.
+    marker: Option<(String, Time)>,
+}
+
+impl<T> Collected<T> {
+    /// Each batch that had records, with its time.
+    pub fn batches(&self) -> Vec<(Time, Vec<T>)>
+    where
+        T: Clone,
+    {
+        self.lock().batches.clone()
+    }
+
+    /// All records, in order.
+    pub fn records(&self) -> Vec<T>
+    where
+        T: Clone,
+    {
+        self.lock().batches.iter().flat_map(|(_, records)| records).cloned().collect()
+    }
+
+    /// Another sink into the same collection, for a restart. With a checkpoint, it repeats no batch.
+    pub fn sink(&self) -> Collect<T> {
+        Collect { collected: Self(Arc::clone(&self.0)), checkpoint: None }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Store<T>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl<T: Send> Output for Collect<T> {
+    type Part = Vec<T>;
+
+    fn open(&mut self, run: &Run, _: &str) -> Result<Option<Time>> {
+        self.checkpoint = run.checkpoint.as_ref().map(|checkpoint| checkpoint.id.clone());
+        let marker = self.collected.lock().marker.clone();
+        Ok(marker.filter(|(id, _)| Some(id) == self.checkpoint.as_ref()).map(|(_, time)| time))
+    }
+
+    fn part(&mut self) -> Vec<T> {
+        Vec::new()
+    }
+
+    fn commit(&mut self, time: Time, parts: Vec<Vec<T>>) -> Result<()> {
+        let mut store = self.collected.lock();
+        store.batches.push((time, parts.into_iter().flatten().collect()));
+        store.marker = self.checkpoint.clone().map(|id| (id, time));
+        Ok(())
+    }
+}
+
+impl<R: Serialize, T: DeserializeOwned + Send> Sink<R> for Collect<T> {
+    fn write(part: &mut Vec<T>, record: R) -> Result<()> {
+        let misfit =
+            |error: crate::Error| error.context(format_args!("cannot collect a `{}`", std::any::type_name::<T>()));
+        part.push(Saved::new(&record)?.read().map_err(misfit)?);
+        Ok(())
+    }
+}
+
+/// A sink that calls `f` on each record, in the tasks, at least once. `f` may return a `Result`.
+///
+/// Give the closure's parameter its type, such as `|word: &str|`, so that it can borrow from any batch.
+pub fn for_each<F>(f: F) -> ForEach<F> {
+    ForEach(Arc::new(f))
+}
+
+/// The sink of [`for_each`].
+#[derive(Debug)]
+pub struct ForEach<F>(Arc<F>);
+
+impl<F: Send + Sync> Output for ForEach<F> {
+    type Part = Arc<F>;
+
+    fn part(&mut self) -> Arc<F> {
+        Arc::clone(&self.0)
+    }
+
+    fn commit(&mut self, _: Time, _: Vec<Arc<F>>) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl<T, O: Outcome, F: Fn(T) -> O + Send + Sync> Sink<T> for ForEach<F> {
+    #[inline]
+    fn write(f: &mut Arc<F>, record: T) -> Result<()> {
+        f(record).into_result()
+    }
+}

@@ -1,0 +1,84 @@
+//! A pipeline as the runtime sees it: inputs, named streams, state and outputs, all with static types.
+
+pub(crate) mod bad_records;
+pub(crate) mod input;
+pub(crate) mod job;
+pub(crate) mod lineage;
+pub(crate) mod operators;
+pub(crate) mod output;
+pub(crate) mod plan;
+
+use self::input::InputDStream;
+use self::job::JobSet;
+use self::output::SinkOutput;
+use self::plan::Plan;
+use crate::rdd::Rdd;
+use crate::state::Persistent;
+use crate::{Input, Output, Result};
+
+/// A pipeline bound to its sources, sinks and parameters. A function of [`stream!`](crate::stream) returns one.
+#[must_use = "a pipeline does nothing until a `StreamingContext` starts it"]
+pub trait Graph: Send {
+    /// The streams, their slides and their stages.
+    fn plan(&self) -> &Plan;
+
+    /// Shows `visitor` each input, stateful step and sink, in that order and in the order they were written.
+    #[doc(hidden)]
+    fn visit(&mut self, visitor: &mut impl Visitor) -> Result<()>;
+
+    /// Builds the oldest queued batch's lineage, runs a job for each output that is due, and brings all state up to date.
+    #[doc(hidden)]
+    fn run_jobs<'b>(&'b mut self, jobs: &'b JobSet) -> Result<()>;
+}
+
+/// One thing that the runtime does to all parts of a graph.
+#[allow(unused_variables)]
+pub trait Visitor {
+    fn input<S: Input>(&mut self, input: &mut InputDStream<S>) -> Result<()> {
+        Ok(())
+    }
+
+    fn state<P: Persistent>(&mut self, name: &str, state: &mut P) -> Result<()> {
+        Ok(())
+    }
+
+    fn sink<O: Output>(&mut self, output: &mut SinkOutput<O>) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// A named stream. [`stream!`](crate::stream) makes a unit struct for each, and pastes its closures into `compute`.
+///
+/// `Batch` is a type private to the pipeline, which lends one batch its inputs, parameters and state.
+pub trait DStream<'b, Batch> {
+    /// The records, which may borrow from the batch for `'b`.
+    type Item;
+
+    /// This batch's lineage. It runs no closure on any record.
+    ///
+    /// It calls `compute` of the stream written before it, and so on up to the inputs. Being handed its parents instead
+    /// would make their types part of each closure's, and the time to compile would double with each stream.
+    fn compute(batch: Batch) -> Lineage<Batch, impl Rdd<Item = Self::Item>, impl Sized>;
+}
+
+/// What [`DStream::compute`] gives.
+pub struct Lineage<Batch, R, Earlier> {
+    /// The stream's RDD, if its parents have a batch at this time.
+    pub rdd: Option<R>,
+    /// The RDDs of earlier streams that later ones use, and a closure that brings all state so far up to date.
+    pub earlier: Earlier,
+    /// What is left to lend to later streams.
+    pub batch: Batch,
+}
+
+/// A step's state, under the name that checkpoints know it by.
+pub struct NamedState<P> {
+    pub name: String,
+    pub state: P,
+}
+
+impl<P: Persistent> NamedState<P> {
+    pub fn accept(&mut self, visitor: &mut impl Visitor) -> Result<()> {
+        visitor.state(&self.name, &mut self.state).map_err(|error| error.in_stream(&self.name))
+    }
+}

@@ -1,0 +1,215 @@
+//! The DStream operators that are not simply an RDD's method of the same name, each built from those that are.
+//!
+//! The public functions know the parent's type, so that users' closures get theirs inferred, and so hold no closure.
+
+use std::borrow::Borrow;
+
+use crate::rdd::keyed_steps::{self, twice};
+use crate::rdd::map_side::Partitions;
+use crate::rdd::narrow::reshape;
+use crate::rdd::stage::{computed, stage};
+use crate::rdd::{Data, Key, Operator, Pair, Rdd, Transformations, steps};
+use crate::state::{self, KeyedState, RecordWindow, ReducedWindow, Snapshots, State, StateValue};
+use crate::{Storable, Tick, Time};
+
+pub fn count(parent: impl Rdd) -> impl Rdd<Item = u64> {
+    steps::count().apply(parent)
+}
+
+pub fn reduce<T: Data>(parent: impl Rdd<Item = T>, f: impl Fn(T, T) -> T + Send + Sync) -> impl Rdd<Item = T> {
+    steps::reduce(f).apply(parent)
+}
+
+pub fn count_by_value<K: Key>(parent: impl Rdd<Item = K>) -> impl Rdd<Item = (K, u64)> {
+    keyed_steps::count_by_value().apply(parent)
+}
+
+pub fn repartition<T: Data>(parent: impl Rdd<Item = T>, partitions: impl Borrow<usize>) -> impl Rdd<Item = T> {
+    parent.repartition(*partitions.borrow())
+}
+
+pub fn transform<R: Rdd, O: Rdd>(parent: R, f: impl FnOnce(R) -> O) -> O {
+    f(parent)
+}
+
+pub fn transform_timed<R: Rdd, O: Rdd>(parent: R, tick: &Tick, f: impl FnOnce(R, Time) -> O) -> O {
+    f(parent, tick.time)
+}
+
+pub fn transform_with<R: Rdd, S: Rdd, O: Rdd>(parent: R, other: S, f: impl FnOnce(R, S) -> O) -> O {
+    f(parent, other)
+}
+
+pub fn transform_with_timed<R: Rdd, S: Rdd, O: Rdd>(
+    parent: R,
+    tick: &Tick,
+    other: S,
+    f: impl FnOnce(R, S, Time) -> O,
+) -> O {
+    f(parent, other, tick.time)
+}
+
+/// Keeps owned records for the rest of the batch, and lends them.
+pub fn by_ref<'b, B: ?Sized + Sync + 'b, T: Borrow<B> + Send + Sync>(
+    parent: impl Rdd<Item = T>,
+    _: &Tick,
+    held: &'b mut Vec<Vec<T>>,
+) -> impl Rdd<Item = &'b B> {
+    lending(held).apply(parent)
+}
+
+fn lending<'b, B: ?Sized + Sync + 'b, T: Borrow<B> + Send + Sync>(
+    held: &'b mut Vec<Vec<T>>,
+) -> impl Operator<T, Item = &'b B> {
+    held.clear();
+    let split = move |partitions| {
+        let held = held;
+        *held = partitions;
+        held.iter().collect()
+    };
+    stage("by_ref", Partitions, split, |records: &'b Vec<T>| records.iter().map(T::borrow))
+}
+
+pub fn window<'b, T: Data + Storable<'b>>(
+    parent: impl Rdd<Item = T>,
+    tick: &'b Tick,
+    state: &'b mut RecordWindow,
+) -> impl Rdd<Item = T> {
+    state::window(tick, state).apply(parent)
+}
+
+pub fn group_by_key_and_window<'b, K: Key + Storable<'b>, V: Data + Storable<'b>>(
+    parent: impl Rdd<Item: Pair<Key = K, Value = V>>,
+    tick: &'b Tick,
+    state: &'b mut RecordWindow,
+) -> impl Rdd<Item = (K, Vec<V>)> {
+    reshape(Pair::split).then(state::window(tick, state)).then(keyed_steps::group_by_key()).apply(parent)
+}
+
+pub fn reduce_by_key_and_window<'b, K: Key + Storable<'b>, V: StateValue>(
+    parent: impl Rdd<Item: Pair<Key = K, Value = V>>,
+    tick: &'b Tick,
+    state: &'b mut ReducedWindow<V>,
+    f: impl Fn(V, V) -> V + Send + Sync,
+) -> impl Rdd<Item = (K, V)> {
+    state::reduce_by_key_and_window(tick, state, f).apply(parent)
+}
+
+pub fn reduce_by_window<'b, V: StateValue>(
+    parent: impl Rdd<Item = V>,
+    tick: &'b Tick,
+    state: &'b mut ReducedWindow<V>,
+    f: impl Fn(V, V) -> V + Send + Sync,
+) -> impl Rdd<Item = V> {
+    under_one_key(state::reduce_by_key_and_window(tick, state, f)).apply(parent)
+}
+
+pub fn count_by_window<'b>(
+    parent: impl Rdd,
+    tick: &'b Tick,
+    state: &'b mut ReducedWindow<u64>,
+) -> impl Rdd<Item = u64> {
+    counting_window(tick, state).apply(parent)
+}
+
+fn counting_window<'b, T>(tick: &'b Tick, state: &'b mut ReducedWindow<u64>) -> impl Operator<T, Item = u64> {
+    // Zeros stay out of the window, so that one without records holds nothing.
+    let counts = steps::count().then(steps::filter(|&count| count > 0));
+    let sum = under_one_key(state::reduce_by_key_and_window(tick, state, |a, b| a + b));
+    counts
+        .then(sum)
+        .then(computed("count_by_window", Partitions, |sum: Vec<Vec<u64>>| vec![vec![sum.iter().flatten().sum()]]))
+}
+
+pub fn count_by_value_and_window<'b, K: Key + Storable<'b>>(
+    parent: impl Rdd<Item = K>,
+    tick: &'b Tick,
+    state: &'b mut ReducedWindow<u64>,
+) -> impl Rdd<Item = (K, u64)> {
+    keyed_steps::ones().then(state::reduce_by_key_and_window(tick, state, std::ops::Add::add)).apply(parent)
+}
+
+pub fn reduce_by_key_and_window_borrowed<'b, K: Key + Storable<'b>, V: Data + Storable<'b>>(
+    parent: impl Rdd<Item: Pair<Key = K, Value = V>>,
+    tick: &'b Tick,
+    state: &'b mut RecordWindow,
+    f: impl Fn(V, V) -> V + Send + Sync,
+) -> impl Rdd<Item = (K, V)> {
+    reducing_anew(tick, state, f).apply(parent)
+}
+
+pub fn reduce_by_window_borrowed<'b, V: Data + Storable<'b>>(
+    parent: impl Rdd<Item = V>,
+    tick: &'b Tick,
+    state: &'b mut RecordWindow,
+    f: impl Fn(V, V) -> V + Send + Sync,
+) -> impl Rdd<Item = V> {
+    under_one_key(reducing_anew(tick, state, f)).apply(parent)
+}
+
+/// For values that borrow, which can be kept only in their stored form: each slide reduces the window's batches anew.
+fn reducing_anew<'b, T: Pair<Key = K, Value = V>, K: Key + Storable<'b>, V: Data + Storable<'b>>(
+    tick: &'b Tick,
+    state: &'b mut RecordWindow,
+    f: impl Fn(V, V) -> V + Send + Sync,
+) -> impl Operator<T, Item = (K, V)> {
+    let [per_batch, per_window] = twice(f);
+    keyed_steps::reduce_by_key(per_batch).then(state::window(tick, state)).then(keyed_steps::reduce_by_key(per_window))
+}
+
+fn under_one_key<V>(keyed: impl Operator<((), V), Item = ((), V)>) -> impl Operator<V, Item = V> {
+    reshape(|value| ((), value)).then(keyed).then(reshape(|((), value)| value))
+}
+
+/// Windows slide without an inverse function, so one that is given is only type-checked.
+pub fn inverse<V>(_: impl Fn(V, V) -> V) {}
+
+pub fn update_state_by_key<'b, K: Key + Storable<'b>, V: Send, S: StateValue, I: IntoIterator<Item = (K, S)>>(
+    parent: impl Rdd<Item: Pair<Key = K, Value = V>>,
+    tick: &'b Tick,
+    state: &'b mut KeyedState<S>,
+    update: impl Fn(&[V], Option<S>) -> Option<S> + Send + Sync,
+    initial: impl FnOnce() -> I + Send,
+) -> impl Rdd<Item = (K, S)> {
+    state::update_state_by_key(tick, state, update, initial).apply(parent)
+}
+
+pub fn map_with_state<'b, K: Key + Storable<'b>, V: Send, S: StateValue, U: Data, I: IntoIterator<Item = (K, S)>>(
+    parent: impl Rdd<Item: Pair<Key = K, Value = V>>,
+    tick: &'b Tick,
+    state: (&'b mut KeyedState<S>, Snapshots<'b, K, S>),
+    map: impl Fn(K, Option<V>, &mut State<S>) -> U + Send + Sync,
+    initial: impl FnOnce() -> I + Send,
+) -> impl Rdd<Item = U> {
+    map_with_state_timed(parent, tick, state, untimed(map), initial)
+}
+
+fn untimed<K, V, S, U>(
+    map: impl Fn(K, V, &mut S) -> U + Send + Sync,
+) -> impl Fn(Time, K, V, &mut S) -> Option<U> + Send + Sync {
+    move |_, key, value, state| Some(map(key, value, state))
+}
+
+pub fn map_with_state_timed<
+    'b,
+    K: Key + Storable<'b>,
+    V: Send,
+    S: StateValue,
+    U: Data,
+    I: IntoIterator<Item = (K, S)>,
+>(
+    parent: impl Rdd<Item: Pair<Key = K, Value = V>>,
+    tick: &'b Tick,
+    state: (&'b mut KeyedState<S>, Snapshots<'b, K, S>),
+    map: impl Fn(Time, K, Option<V>, &mut State<S>) -> Option<U> + Send + Sync,
+    initial: impl FnOnce() -> I + Send,
+) -> impl Rdd<Item = U> {
+    state::map_with_state(tick, state, map, initial).apply(parent)
+}
+
+pub fn state_snapshots<'b, K: Data + Storable<'b>, S: StateValue>(
+    mapped: impl Rdd,
+    snapshots: Snapshots<'b, K, S>,
+) -> impl Rdd<Item = (K, S)> {
+    state::state_snapshots(snapshots).apply(mapped)
+}

@@ -1,0 +1,8 @@
+//! All that a typical job names: `use streaming_core::prelude::*;`.
+
+#[cfg(feature = "files")]
+pub use crate::files;
+#[cfg(feature = "postgres")]
+pub use crate::postgres;
+pub use crate::rdd::{Actions, KeyedTransformations, Rdd, Transformations, parallelize};
+pub use crate::{DeadLetter, Graph, State, StreamingContext, Time, memory, rate, socket, stream};

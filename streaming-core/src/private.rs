@@ -1,0 +1,33 @@
+//! What the code that `stream!` generates calls. None of it is for users, and all of it may change.
+
+pub use std::sync::Arc;
+pub use std::time::Duration;
+
+pub use streaming_macros::stream;
+
+pub use crate::graph::bad_records::*;
+pub use crate::graph::input::InputDStream;
+pub use crate::graph::job::JobSet;
+pub use crate::graph::lineage::*;
+pub use crate::graph::operators::*;
+pub use crate::graph::output::{SinkOutput, foreach_partition, foreach_rdd, foreach_rdd_timed, print, write_to};
+pub use crate::graph::plan::StreamId;
+pub use crate::graph::{NamedState, Visitor};
+pub use crate::state::{KeyedState, RecordWindow, ReducedWindow, Snapshots};
+
+/// The graph of a pipeline that did not compile.
+pub enum Unbuilt {}
+
+impl crate::Graph for Unbuilt {
+    fn plan(&self) -> &crate::Plan {
+        match *self {}
+    }
+
+    fn visit(&mut self, _: &mut impl Visitor) -> crate::Result<()> {
+        match *self {}
+    }
+
+    fn run_jobs<'b>(&'b mut self, _: &'b JobSet) -> crate::Result<()> {
+        match *self {}
+    }
+}

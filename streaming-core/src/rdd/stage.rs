@@ -1,0 +1,166 @@
+//! The step that starts a new stage: every shuffle, cache, window and state is one.
+
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+
+use super::failure::raise;
+use super::map_side::MapSide;
+use super::{Data, Operator, Pass, Rdd, step_line};
+use crate::Error;
+
+/// When this stage is prepared, `map_side` runs the parent's, and `split` makes an input per partition of the result.
+/// `work` turns an input into records once, inside the first task that asks for them, so that they are still in that
+/// core's cache.
+pub(crate) fn stage<T, M: MapSide<T>, I: Send, O: IntoIterator<Item: Data>>(
+    name: &'static str,
+    map_side: M,
+    split: impl FnOnce(M::Output) -> Vec<I> + Send,
+    work: impl Fn(I) -> O + Send + Sync,
+) -> impl Operator<T, Item = O::Item> {
+    Stage { name, parent: (), start: Mutex::new(Some((map_side, split))), work, partitions: OnceLock::new() }
+}
+
+/// A stage whose records are all known once it is prepared.
+pub(crate) fn computed<T, M: MapSide<T>, U: Data>(
+    name: &'static str,
+    map_side: M,
+    split: impl FnOnce(M::Output) -> Vec<Vec<U>> + Send,
+) -> impl Operator<T, Item = U> {
+    stage(name, map_side, split, std::convert::identity)
+}
+
+/// An RDD of the given records, in their order.
+pub fn parallelize<T: Data>(records: impl IntoIterator<Item = T>) -> impl Rdd<Item = T> {
+    let records: Vec<T> = records.into_iter().collect();
+    computed("parallelize", super::map_side::Partitions, |_| slices(records)).apply(Nothing)
+}
+
+/// How many records make a task worth its while, and few enough to keep all cores busy.
+const RECORDS_PER_TASK: usize = 1 << 16;
+
+/// How many partitions to make of so many records.
+pub(crate) fn partitions_for(records: usize) -> usize {
+    // An even number suits any even number of cores.
+    if records < RECORDS_PER_TASK / 16 { 1 } else { records.div_ceil(RECORDS_PER_TASK).next_multiple_of(2) }
+}
+
+/// Cuts records into as many consecutive partitions as suits their number.
+pub(crate) fn slices<T>(records: Vec<T>) -> Vec<Vec<T>> {
+    let partitions = partitions_for(records.len());
+    even_slices(records, partitions)
+}
+
+pub(crate) fn even_slices<T>(mut records: Vec<T>, partitions: usize) -> Vec<Vec<T>> {
+    let len = records.len();
+    let mut slices: Vec<_> = (1..partitions).rev().map(|n| records.split_off(len * n / partitions)).collect();
+    slices.push(records);
+    slices.reverse();
+    slices
+}
+
+struct Stage<R, M, S, W, I, T> {
+    name: &'static str,
+    parent: R,
+    start: Mutex<Option<(M, S)>>,
+    work: W,
+    partitions: OnceLock<Vec<Mutex<Partition<I, T>>>>,
+}
+
+enum Partition<I, T> {
+    Waiting(I),
+    Kept(Arc<Vec<T>>),
+    Gone,
+}
+
+impl<P, M: MapSide<P>, S, W, I: Send, O, T: Data> Operator<P> for Stage<(), M, S, W, I, T>
+where
+    S: FnOnce(M::Output) -> Vec<I> + Send,
+    W: Fn(I) -> O + Send + Sync,
+    O: IntoIterator<Item = T>,
+{
+    type Item = T;
+
+    fn apply(self, parent: impl Rdd<Item = P>) -> impl Rdd<Item = T> {
+        let Self { name, start, work, partitions, .. } = self;
+        Stage { name, parent, start, work, partitions }
+    }
+}
+
+impl<R: Rdd, M: MapSide<R::Item>, S: FnOnce(M::Output) -> Vec<I>, W, I, T> Stage<R, M, S, W, I, T> {
+    fn partitions(&self) -> &[Mutex<Partition<I, T>>] {
+        self.partitions.get_or_init(|| {
+            let (map_side, split) = lock(&self.start).take().unwrap_or_else(|| failed_before());
+            split(map_side.run(&self.parent)).into_iter().map(|input| Mutex::new(Partition::Waiting(input))).collect()
+        })
+    }
+}
+
+impl<R: Rdd, M: MapSide<R::Item>, S, W, I: Send, O, T: Data> Rdd for Stage<R, M, S, W, I, T>
+where
+    S: FnOnce(M::Output) -> Vec<I> + Send,
+    W: Fn(I) -> O + Send + Sync,
+    O: IntoIterator<Item = T>,
+{
+    type Item = T;
+
+    fn prepare(&self) -> usize {
+        self.partitions().len()
+    }
+
+    fn run(&self, partition: usize, pass: Pass, emit: impl FnMut(T)) {
+        let mut slot = lock(&self.partitions()[partition]);
+        let records = match (std::mem::replace(&mut *slot, Partition::Gone), pass) {
+            (Partition::Waiting(input), Pass::Discard) => return drop((self.work)(input)),
+            (Partition::Waiting(input), Pass::Last) => return (self.work)(input).into_iter().for_each(emit),
+            (Partition::Waiting(input), Pass::Again) => Arc::new((self.work)(input).into_iter().collect()),
+            (Partition::Kept(_) | Partition::Gone, Pass::Discard) => return,
+            (Partition::Kept(records), _) => records,
+            (Partition::Gone, _) => failed_before(),
+        };
+        if pass == Pass::Again {
+            *slot = Partition::Kept(Arc::clone(&records));
+        }
+        drop(slot);
+        match Arc::try_unwrap(records) {
+            Ok(records) => records.into_iter().for_each(emit),
+            Err(records) => records.iter().cloned().for_each(emit),
+        }
+    }
+
+    fn size_hint(&self, _: usize) -> usize {
+        0
+    }
+
+    fn describe(&self, stage: usize, lines: &mut Vec<String>) {
+        lines.push(step_line(stage, self.name));
+        self.parent.describe(stage + 1, lines);
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(|_| failed_before())
+}
+
+/// Reached only if a user's code caught the first failure and carried on.
+#[cold]
+fn failed_before() -> ! {
+    raise(Error::new("an earlier action on this RDD failed, and its records are lost"))
+}
+
+/// The parent of a stage that has none.
+struct Nothing;
+
+impl Rdd for Nothing {
+    type Item = ();
+
+    fn prepare(&self) -> usize {
+        0
+    }
+
+    fn run(&self, _: usize, _: Pass, _: impl FnMut(())) {}
+
+    fn size_hint(&self, _: usize) -> usize {
+        0
+    }
+
+    fn describe(&self, _: usize, _: &mut Vec<String>) {}
+}

@@ -1,0 +1,97 @@
+//! The operators behind [`Transformations`](super::Transformations), which says what each does.
+
+use rayon::slice::ParallelSliceMut;
+
+use super::failure::{OrRaise, raise};
+use super::map_side::{Fold, Partitions, Reduce};
+use super::narrow::{per_partition, per_record, per_record_with};
+use super::stage::{computed, even_slices, slices, stage};
+use super::tasks::concat;
+use super::{Data, Operator};
+use crate::{BoxError, Error};
+
+/// The most partitions that `repartition` makes.
+const MOST_PARTITIONS: usize = 1 << 20;
+
+pub fn map<T, U>(f: impl Fn(T) -> U + Send + Sync) -> impl Operator<T, Item = U> {
+    per_record("map", move |record| Some(f(record)))
+}
+
+pub fn try_map<T, U, E: Into<BoxError>>(f: impl Fn(T) -> Result<U, E> + Send + Sync) -> impl Operator<T, Item = U> {
+    per_record("try_map", move |record| Some(f(record).map_err(Error::other).or_raise()))
+}
+
+pub fn filter<T>(keep: impl Fn(&T) -> bool + Send + Sync) -> impl Operator<T, Item = T> {
+    per_record("filter", move |record| keep(&record).then_some(record))
+}
+
+pub fn inspect<T>(look: impl Fn(&T) + Send + Sync) -> impl Operator<T, Item = T> {
+    per_record("inspect", move |record| Some(record).inspect(&look))
+}
+
+pub fn key_by<T, K>(key: impl Fn(&T) -> K + Send + Sync) -> impl Operator<T, Item = (K, T)> {
+    per_record("key_by", move |record| Some((key(&record), record)))
+}
+
+pub fn map_partitions<T, I: IntoIterator>(
+    f: impl Fn(std::vec::IntoIter<T>) -> I + Send + Sync,
+) -> impl Operator<T, Item = I::Item> {
+    per_partition("map_partitions", move |records: Vec<T>| f(records.into_iter()))
+}
+
+pub fn repartition<T: Data>(partitions: usize) -> impl Operator<T, Item = T> {
+    if !(1..=MOST_PARTITIONS).contains(&partitions) {
+        raise(Error::new(format_args!("`repartition` takes 1 to {MOST_PARTITIONS} partitions, not {partitions}")));
+    }
+    computed("repartition", Partitions, move |parts| even_slices(concat(parts), partitions))
+}
+
+pub fn sort_by<T: Data, K: Ord + Send>(key: impl Fn(&T) -> K + Send + Sync) -> impl Operator<T, Item = T> {
+    computed("sort_by", Partitions, move |parts| {
+        let mut records = concat(parts);
+        records.par_sort_by_cached_key(key);
+        slices(records)
+    })
+}
+
+pub fn zip_with_index<T: Data>() -> impl Operator<T, Item = (T, u64)> {
+    let split = |parts: Vec<Vec<T>>| {
+        let mut next = 0;
+        let number = |records: Vec<T>| {
+            let first = next;
+            next += records.len() as u64;
+            (records, first)
+        };
+        parts.into_iter().map(number).collect()
+    };
+    stage("zip_with_index", Partitions, split, |(records, first): (Vec<T>, u64)| records.into_iter().zip(first..))
+}
+
+pub fn sample<T: Clone>(with_replacement: bool, fraction: f64, seed: u64) -> impl Operator<T, Item = T> {
+    let most = if with_replacement { 100.0 } else { 1.0 };
+    if !(0.0..=most).contains(&fraction) {
+        raise(Error::new(format_args!("this `sample` takes a fraction from 0 to {most}, not {fraction}")));
+    }
+    let poisson_limit = (-fraction).exp();
+    let start =
+        move |partition| fastrand::Rng::with_seed(seed ^ (partition as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15));
+    per_record_with("sample", start, move |random, record| {
+        let copies = if with_replacement {
+            let products = std::iter::successors(Some(1.0), |product| Some(product * random.f64()));
+            products.skip(1).take_while(|&product| product > poisson_limit).count()
+        } else {
+            usize::from(random.f64() < fraction)
+        };
+        std::iter::repeat_n(record, copies)
+    })
+}
+
+/// One record: the number of records.
+pub fn count<T>() -> impl Operator<T, Item = u64> {
+    computed("count", Fold(|count: &mut u64, _| *count += 1, 0), |counts| vec![vec![counts.into_iter().sum()]])
+}
+
+/// The records reduced to one, if there are any.
+pub fn reduce<T: Data>(f: impl Fn(T, T) -> T + Send + Sync) -> impl Operator<T, Item = T> {
+    computed("reduce", Reduce(f), |reduced| vec![Vec::from_iter(reduced)])
+}

@@ -1,0 +1,202 @@
+//! The entry point: settings, starting and stopping.
+
+use std::num::NonZero;
+use std::thread::{self, JoinHandle};
+
+use crossbeam::channel;
+
+use super::scheduler::JobScheduler;
+use super::signals::StopOnSignal;
+use super::{BatchInfo, Clock, OnBatchCompleted, StreamingListener, SystemClock};
+use crate::graph::Graph;
+use crate::rdd::failure::catch;
+use crate::{Error, Result, Run, Stop};
+
+/// Runs a pipeline.
+///
+/// ```
+/// use streaming_core::prelude::*;
+///
+/// stream! {
+///     #[batch(1s)]
+///     fn lengths(lines: DStream<&str>, out: Sink<usize>) {
+///         lines.map(|line| line.len()).write_to(out);
+///     }
+/// }
+///
+/// let (out, seen) = memory::sink::<usize>();
+/// StreamingContext::new().threads(2).run_until_caught_up(lengths(memory::source([["a", "bc"]]).text(), out))?;
+/// assert_eq!(seen.records(), [1, 2]);
+/// # Ok::<(), streaming_core::Error>(())
+/// ```
+#[derive(Debug)]
+#[must_use]
+pub struct StreamingContext<C = SystemClock, L = ()> {
+    settings: Settings,
+    clock: C,
+    listener: L,
+}
+
+#[derive(Debug)]
+struct Settings {
+    threads: usize,
+    max_batch_bytes: usize,
+    handle_signals: bool,
+    stop: Stop,
+}
+
+impl Default for StreamingContext {
+    fn default() -> Self {
+        let threads = thread::available_parallelism().map_or(1, NonZero::get);
+        let settings = Settings { threads, max_batch_bytes: 64 << 20, handle_signals: true, stop: Stop::default() };
+        Self { settings, clock: SystemClock::default(), listener: () }
+    }
+}
+
+impl StreamingContext {
+    /// A context that uses all cores and the system's clock.
+    pub fn new() -> Self {
+        Self::default()
+    }
+}
+
+impl<C: Clock, L: StreamingListener> StreamingContext<C, L> {
+    const MOST_THREADS: usize = 4096;
+    /// As much as a main thread has, since users' closures run here.
+    const STACK_BYTES: usize = 8 << 20;
+
+    /// Runs tasks on this many threads, from 1 to 4096. Results do not depend on it.
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.settings.threads = threads;
+        self
+    }
+
+    /// The most that one batch takes from one input; 64 MiB by default. Below it, batches follow the job's pace.
+    pub fn max_batch_bytes(mut self, bytes: usize) -> Self {
+        self.settings.max_batch_bytes = bytes;
+        self
+    }
+
+    /// Whether SIGINT and SIGTERM stop the run gracefully while a thread waits for it, as they do by default.
+    pub fn handle_signals(mut self, handle: bool) -> Self {
+        self.settings.handle_signals = handle;
+        self
+    }
+
+    /// Takes ticks from `clock`, such as a [`ManualClock`](super::ManualClock).
+    pub fn clock<D: Clock>(self, clock: D) -> StreamingContext<D, L> {
+        StreamingContext { settings: self.settings, clock, listener: self.listener }
+    }
+
+    /// Adds a listener.
+    pub fn listener<M: StreamingListener>(self, listener: M) -> StreamingContext<C, (L, M)> {
+        StreamingContext { settings: self.settings, clock: self.clock, listener: (self.listener, listener) }
+    }
+
+    /// Adds a listener for completed batches only.
+    pub fn on_batch_completed<F: FnMut(&BatchInfo) + Send>(
+        self,
+        f: F,
+    ) -> StreamingContext<C, (L, OnBatchCompleted<F>)> {
+        self.listener(OnBatchCompleted(f))
+    }
+
+    /// A handle that stops the run, which can be given to the pipeline itself as a parameter.
+    pub fn stop_handle(&self) -> Stop {
+        self.settings.stop.clone()
+    }
+
+    /// Opens the sources and sinks, and then runs a batch on every tick, in the background.
+    pub fn start(self, graph: impl Graph + 'static) -> Result<Running>
+    where
+        C: 'static,
+        L: 'static,
+    {
+        let (stop, handle_signals) = (self.stop_handle(), self.settings.handle_signals);
+        let (opened, is_open) = channel::bounded(1);
+        let run = move || self.run(graph, false, || _ = opened.send(()));
+        let driver = thread::Builder::new().name("stream-run".into()).spawn(run)?;
+        let mut running = Running { driver: Some(driver), stop, handle_signals };
+        if is_open.recv().is_err() {
+            running.join()?;
+        }
+        Ok(running)
+    }
+
+    /// Runs batches back to back until the input that exists now is done. Their times are still an interval apart.
+    ///
+    /// As with a stop, a window whose slide has not ended by then is not emitted.
+    pub fn run_until_caught_up(self, graph: impl Graph) -> Result<()> {
+        let _signals = self.settings.handle_signals.then(|| StopOnSignal::new(&self.settings.stop)).transpose()?;
+        self.run(graph, true, || ())
+    }
+
+    fn run(self, graph: impl Graph, until_caught_up: bool, opened: impl FnOnce() + Send) -> Result<()> {
+        let Settings { threads, max_batch_bytes, stop, .. } = self.settings;
+        let plan = graph.plan();
+        plan.check()?;
+        if !(1..=Self::MOST_THREADS).contains(&threads) {
+            return Err(Error::new(format_args!("`threads` takes 1 to {}, not {threads}", Self::MOST_THREADS)));
+        }
+        if max_batch_bytes == 0 {
+            return Err(Error::new("`max_batch_bytes` must not be zero"));
+        }
+        let run =
+            Run { interval: plan.interval(), until_caught_up, stateful: plan.is_stateful(), checkpoint: None, stop };
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(Self::STACK_BYTES);
+        let pool = pool.thread_name(|number| format!("stream-{number}")).build().map_err(Error::other)?;
+        let drive = || {
+            let scheduler = JobScheduler::open(graph, run, self.clock, self.listener, max_batch_bytes)?;
+            opened();
+            scheduler.run_to_end()
+        };
+        pool.install(|| catch(drive).flatten())
+    }
+}
+
+/// A pipeline that runs in the background. Dropping this stops it, as [`stop`](Self::stop) does.
+#[derive(Debug)]
+#[must_use = "dropping this stops the run: call `await_termination`"]
+pub struct Running {
+    driver: Option<JoinHandle<Result<()>>>,
+    stop: Stop,
+    handle_signals: bool,
+}
+
+impl Running {
+    /// Waits until the run fails or is stopped, by a [handle](Self::stop_handle), SIGINT or SIGTERM.
+    pub fn await_termination(mut self) -> Result<()> {
+        let _signals = self.handle_signals.then(|| StopOnSignal::new(&self.stop)).transpose()?;
+        self.join()
+    }
+
+    /// Finishes the batch in hand, closes the sources and sinks, and returns how the run ended.
+    pub fn stop(mut self) -> Result<()> {
+        self.stop.request();
+        self.join()
+    }
+
+    /// A handle that stops the run from another thread.
+    pub fn stop_handle(&self) -> Stop {
+        self.stop.clone()
+    }
+
+    /// Whether the run has ended, well or not.
+    pub fn is_finished(&self) -> bool {
+        self.driver.as_ref().is_none_or(JoinHandle::is_finished)
+    }
+
+    fn join(&mut self) -> Result<()> {
+        let Some(driver) = self.driver.take() else { return Ok(()) };
+        driver.join().unwrap_or_else(|_| Err(Error::new("the driver thread panicked")))
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.stop.request();
+        if let Err(error) = self.join() {
+            tracing::error!("{error}");
+        }
+    }
+}

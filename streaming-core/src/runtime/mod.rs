@@ -1,0 +1,16 @@
+//! Turns ticks into batches, and batches into jobs.
+//!
+//! One driver thread waits for a tick, cuts a batch and runs its jobs. It is also one of the threads that run tasks,
+//! so a small batch never changes threads.
+
+mod clock;
+mod context;
+mod generator;
+mod listener;
+mod pace;
+mod scheduler;
+mod signals;
+
+pub use self::clock::{Clock, ManualClock, SystemClock};
+pub use self::context::{Running, StreamingContext};
+pub use self::listener::{BatchInfo, OnBatchCompleted, StreamingListener};
