@@ -1,0 +1,260 @@
+//! Turns a function into a [`Pipeline`], or finds all its independent mistakes.
+//!
+//! After a mistake the checker goes on with what it can still know, and says nothing of what merely follows from it.
+
+mod chain;
+mod names;
+mod signature;
+mod slides;
+
+use std::collections::HashMap;
+use std::fmt::Display;
+
+use quote::ToTokens;
+use syn::{Error, Expr, ExprCall, Ident, ItemFn, Local, Pat, Stmt, Type};
+
+use self::chain::Place;
+use crate::model::{Chain, Definition, Parameter, Pipeline, Role, Stream, struct_name};
+use crate::operators::{Keeps, Kind};
+use crate::types;
+
+pub fn check(function: &ItemFn) -> Result<Pipeline, Vec<Error>> {
+    let mut checker = Checker {
+        later: function.block.stmts.iter().filter_map(declared_name).cloned().collect(),
+        ..Checker::default()
+    };
+    let form = checker.signature(function);
+    let result = signature::result_type(function);
+    let mut statements = function.block.stmts.as_slice();
+    let tail = result.and_then(|_| checker.split_result(function, &mut statements));
+    statements.iter().for_each(|statement| checker.statement(statement, result.is_some()));
+    match result.zip(tail) {
+        Some((item, tail)) => checker.result(&function.sig.ident, item, tail),
+        None if result.is_none() && !checker.has_output => {
+            let message =
+                "this pipeline has no output: end a stream with `.print()`, `.foreach_rdd(..)` or `.write_to(..)`";
+            checker.error(&function.sig.ident, message);
+            checker.incomplete = true;
+        }
+        None => {}
+    }
+    checker.everything_leads_somewhere();
+
+    let Checker { errors, parameters, streams, outputs, .. } = checker;
+    let Some(form) = form.filter(|_| errors.is_empty()) else { return Err(errors) };
+    let attributes = function.attrs.iter().filter(|attribute| !attribute.path().is_ident("batch")).cloned().collect();
+    let (visibility, name) = (function.vis.clone(), function.sig.ident.clone());
+    Ok(Pipeline { attributes, visibility, name, form, parameters, streams, outputs })
+}
+
+/// The name that a `let` declares.
+pub fn declared_name(statement: &Stmt) -> Option<&Ident> {
+    let Stmt::Local(local) = statement else { return None };
+    name_and_type(&local.pat).map(|(name, _)| name)
+}
+
+fn name_and_type(pattern: &Pat) -> Option<(&Ident, Option<&Type>)> {
+    match pattern {
+        Pat::Ident(pattern) if pattern.by_ref.is_none() && pattern.subpat.is_none() => Some((&pattern.ident, None)),
+        Pat::Type(typed) => Some((name_and_type(&typed.pat)?.0, Some(&typed.ty))),
+        _ => None,
+    }
+}
+
+#[derive(Default)]
+struct Checker {
+    errors: Vec<Error>,
+    parameters: Vec<Parameter>,
+    streams: Vec<Stream>,
+    outputs: Vec<Chain>,
+    names: HashMap<Ident, Name>,
+    /// The names in the order they were declared.
+    order: Vec<Ident>,
+    /// Each struct's stream.
+    structs: HashMap<Ident, Ident>,
+    /// The names of all `let`s, to tell one that comes too late from an unknown one.
+    later: Vec<Ident>,
+    is_fragment: bool,
+    has_output: bool,
+    /// Whether a mistake hides where streams were meant to lead.
+    incomplete: bool,
+}
+
+struct Name {
+    meaning: Meaning,
+    used: bool,
+}
+
+enum Meaning {
+    Stream(usize),
+    /// A `let` without a type, which becomes part of the chain that uses it.
+    Alias(Chain),
+    Parameter(usize),
+    /// A stream whose definition has a mistake.
+    Broken,
+}
+
+impl Checker {
+    fn error(&mut self, tokens: impl ToTokens, message: impl Display) {
+        self.errors.push(Error::new_spanned(tokens, message));
+    }
+
+    /// Notes a mistake, and gives up on what was being read.
+    fn refuse<T>(&mut self, tokens: impl ToTokens, message: impl Display) -> Option<T> {
+        self.error(tokens, message);
+        None
+    }
+
+    fn statement(&mut self, statement: &Stmt, in_fragment: bool) {
+        match statement {
+            Stmt::Local(local) => self.local(local),
+            Stmt::Expr(expr, _) if in_fragment => {
+                self.error(expr, "a fragment has no outputs: return the stream, and write it out in the pipeline");
+                self.excuse(expr);
+            }
+            Stmt::Expr(expr, _) => {
+                self.has_output = true;
+                let output = self.chain(expr, Place::Output);
+                self.outputs.extend(output);
+            }
+            other => {
+                self.error(other, "a pipeline holds only `let`s of streams, and outputs: move this out of `stream!`");
+                self.excuse(other);
+            }
+        }
+    }
+
+    fn local(&mut self, local: &Local) {
+        let init = local.init.as_ref().filter(|init| init.diverge.is_none());
+        let (Some((name, ty)), Some(init)) = (name_and_type(&local.pat), init) else {
+            self.error(local, "a stream is declared as `let name: DStream<Record> = parent.operator(..);`");
+            return self.excuse(local);
+        };
+        if let Some(attribute) = local.attrs.iter().find(|attribute| !attribute.path().is_ident("doc")) {
+            self.error(attribute, "a stream takes no attributes");
+        }
+        let meaning = match ty.map(|ty| (ty, types::argument_of("DStream", ty))) {
+            Some((_, Some(item))) => self.stream(name, item, &init.expr).map(Meaning::Stream),
+            Some((ty, None)) => {
+                self.excuse(&init.expr);
+                self.refuse(ty, "a `let` here declares a `DStream<Record>`: pass any other value as a parameter")
+            }
+            None => self.chain(&init.expr, Place::Untyped(name)).map(Meaning::Alias),
+        };
+        self.declare(name, meaning.unwrap_or(Meaning::Broken));
+    }
+
+    fn stream(&mut self, name: &Ident, item: &Type, expr: &Expr) -> Option<usize> {
+        let (definition, slide) = match chain::bare(expr) {
+            Expr::Call(call) => (self.fragment_call(call)?, None),
+            expr => {
+                let chain = self.chain(expr, Place::Typed)?;
+                self.fits_its_state(&chain, item);
+                let slide = self.slide(&chain);
+                (Definition::Chain(chain), slide)
+            }
+        };
+        Some(self.add_stream(name, item, definition, slide))
+    }
+
+    fn add_stream(&mut self, name: &Ident, item: &Type, definition: Definition, slide: Option<u64>) -> usize {
+        self.streams.push(Stream {
+            name: name.clone(),
+            item: item.clone(),
+            definition,
+            uses: 0,
+            sets_aside: false,
+            slide,
+        });
+        self.streams.len() - 1
+    }
+
+    fn fragment_call(&mut self, call: &ExprCall) -> Option<Definition> {
+        let (streams, arguments): (Vec<_>, Vec<_>) = call.args.iter().partition(|argument| self.is_stream(argument));
+        let (Expr::Path(path), false) = (chain::bare(&call.func), streams.is_empty()) else {
+            self.incomplete = true;
+            return self
+                .refuse(call, "only a fragment is called here, with at least one stream: `fragment(stream, ..)`");
+        };
+        let streams: Vec<_> = streams.into_iter().map(|stream| self.chain(stream, Place::Argument)).collect();
+        let streams = streams.into_iter().collect::<Option<Vec<_>>>()?;
+        streams.iter().for_each(|chain| _ = self.slide(chain));
+        Some(Definition::Fragment { path: path.clone(), streams, arguments: arguments.into_iter().cloned().collect() })
+    }
+
+    /// What a stateful step keeps follows from its declared type, so that must have the right shape.
+    fn fits_its_state(&mut self, chain: &Chain, item: &Type) {
+        let Some(call) = chain.calls.last() else { return };
+        let owned =
+            "state outlives its batch, so it cannot borrow from it: keep `String` for `&str`, or `Vec` for a slice";
+        match (call.operator.kind, types::bare(item)) {
+            (Kind::Stateful(Keeps::Lent), Type::Reference(lent)) if !types::borrows(&lent.elem) => {}
+            (Kind::Stateful(Keeps::Lent), _) => {
+                self.error(item, "`by_ref` lends owned records: declare `&str` or `&Record`")
+            }
+            (Kind::Stateful(Keeps::ValueByKey), Type::Tuple(pair))
+                if pair.elems.len() == 2 && types::borrows(&pair.elems[1]) =>
+            {
+                self.error(&pair.elems[1], owned);
+            }
+            (Kind::Stateful(Keeps::WrittenTypes), _) if types::borrows(&call.types[1]) => {
+                self.error(&call.types[1], owned)
+            }
+            _ => {}
+        }
+    }
+
+    fn split_result<'a>(&mut self, function: &ItemFn, statements: &mut &'a [Stmt]) -> Option<&'a Expr> {
+        let Some((Stmt::Expr(tail, None), rest)) = statements.split_last() else {
+            self.incomplete = true;
+            return self.refuse(&function.sig.output, "a fragment ends with the stream that it returns, without a `;`");
+        };
+        *statements = rest;
+        Some(tail)
+    }
+
+    fn result(&mut self, name: &Ident, item: &Type, tail: &Expr) {
+        let taken = self.structs.contains_key(&struct_name(name));
+        let name = if taken { quote::format_ident!("{name}_result") } else { name.clone() };
+        if let Some(result) = self.stream(&name, item, tail) {
+            self.streams[result].uses = 1;
+        }
+    }
+
+    fn declare(&mut self, name: &Ident, meaning: Meaning) {
+        if let Some(first) = self.names.get_mut(name) {
+            first.used = true;
+            let message =
+                format!("`{name}` is already defined: names identify streams and their state, so choose another");
+            return self.error(name, message);
+        }
+        if matches!(meaning, Meaning::Stream(_))
+            && let Some(other) = self.structs.insert(struct_name(name), name.clone())
+        {
+            let message =
+                format!("`{name}` and `{other}` would both be the struct `{}`: rename one", struct_name(name));
+            self.error(name, message);
+        }
+        let used = matches!(meaning, Meaning::Broken);
+        self.names.insert(name.clone(), Name { meaning, used });
+        self.order.push(name.clone());
+    }
+
+    fn everything_leads_somewhere(&mut self) {
+        for name in std::mem::take(&mut self.order) {
+            let Name { meaning, used: false } = &self.names[&name] else { continue };
+            let message = match meaning {
+                _ if self.incomplete => continue,
+                Meaning::Parameter(at) if self.parameters[*at].role != Role::Sink => continue,
+                Meaning::Parameter(_) => {
+                    format!("nothing is written to `{name}`: add `stream.write_to({name});`, or remove it")
+                }
+                _ if self.is_fragment => {
+                    format!("`{name}` leads nowhere: use it for the fragment's result, or remove it")
+                }
+                _ => format!("`{name}` leads nowhere: give it an output, such as `{name}.print();`, or remove it"),
+            };
+            self.error(name, message);
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! The function's attributes, parameters and result.
+
+use syn::{Expr, FnArg, ItemFn, Pat, ReturnType, Type};
+
+use super::{Checker, Meaning};
+use crate::duration::Duration;
+use crate::model::{Definition, Form, Parameter, Role};
+use crate::types;
+
+/// The records that a fragment returns.
+pub fn result_type(function: &ItemFn) -> Option<&Type> {
+    let ReturnType::Type(_, ty) = &function.sig.output else { return None };
+    types::argument_of("DStream", ty)
+}
+
+impl Checker {
+    pub(super) fn signature(&mut self, function: &ItemFn) -> Option<Form> {
+        let signature = &function.sig;
+        self.is_fragment = result_type(function).is_some();
+        if !signature.generics.params.is_empty() || signature.generics.where_clause.is_some() {
+            self.error(
+                &signature.generics,
+                "a pipeline has no generics: write a borrowed record as `&str` or `Record<'_>`",
+            );
+        }
+        if let Some(asyncness) = signature.asyncness {
+            self.error(asyncness, "this function only builds the graph: remove `async`");
+        }
+        if let (ReturnType::Type(_, ty), false) = (&signature.output, self.is_fragment) {
+            self.error(ty, "a pipeline returns nothing, and a fragment returns a `DStream<Record>`");
+        }
+
+        let form = self.form(function);
+        let interval = if let Some(Form::Whole { interval }) = &form { interval.millis } else { None };
+        signature.inputs.iter().for_each(|parameter| self.parameter(parameter, interval));
+        if self.streams.is_empty() && self.errors.is_empty() {
+            self.error(&signature.ident, "this has no input: add a parameter such as `lines: DStream<&str>`");
+        }
+        form
+    }
+
+    fn form(&mut self, function: &ItemFn) -> Option<Form> {
+        let mut batches = function.attrs.iter().filter(|attribute| attribute.path().is_ident("batch"));
+        match (batches.next(), batches.next(), self.is_fragment) {
+            (None, _, true) => Some(Form::Fragment),
+            (Some(batch), _, true) => {
+                self.refuse(batch, "a fragment runs in its caller's batches: remove `#[batch(..)]`")
+            }
+            (None, _, false) => {
+                self.refuse(&function.sig.ident, "a pipeline needs a batch interval: add `#[batch(1s)]`")
+            }
+            (_, Some(second), false) => self.refuse(second, "a pipeline has one batch interval: remove this"),
+            (Some(batch), None, false) => {
+                let Ok(interval) = batch.parse_args::<Expr>() else {
+                    return self.refuse(batch, "write the batch interval as `#[batch(1s)]`");
+                };
+                Some(Form::Whole { interval: Box::new(self.duration(&interval)?) })
+            }
+        }
+    }
+
+    pub(super) fn duration(&mut self, written: &Expr) -> Option<Duration> {
+        Duration::read(written).map_err(|error| self.errors.push(error)).ok()
+    }
+
+    fn parameter(&mut self, parameter: &FnArg, interval: Option<u64>) {
+        let named = if let FnArg::Typed(typed) = parameter
+            && let Pat::Ident(pattern) = &*typed.pat
+        {
+            Some((pattern, &*typed.ty))
+        } else {
+            None
+        };
+        let Some((pattern, ty)) = named else { return self.error(parameter, "a parameter is written `name: Type`") };
+        let name = &pattern.ident;
+        let is_unique = matches!(types::bare(ty), Type::Reference(reference) if reference.mutability.is_some());
+        let (role, ty) = if let Some(item) = types::argument_of("DStream", ty) {
+            (Role::Input(self.add_stream(name, item, Definition::Input, interval)), item)
+        } else if let Some(item) = types::argument_of("Sink", ty) {
+            (Role::Sink, item)
+        } else {
+            (if pattern.mutability.is_some() || is_unique { Role::Mutable } else { Role::Shared }, ty)
+        };
+
+        let mut meaning = if let Role::Input(stream) = role {
+            Meaning::Stream(stream)
+        } else {
+            Meaning::Parameter(self.parameters.len())
+        };
+        if self.is_fragment && matches!(role, Role::Sink | Role::Mutable) {
+            self.error(
+                parameter,
+                "a fragment has no outputs, and so no sink or `mut` parameter: move this to the pipeline",
+            );
+            meaning = Meaning::Broken;
+        }
+        if self.is_fragment && matches!(types::bare(ty), Type::ImplTrait(_)) {
+            self.error(ty, "a fragment's parameter needs a type with a name, such as `fn(&str) -> bool`");
+        }
+        self.declare(name, meaning);
+        self.parameters.push(Parameter { name: name.clone(), ty: ty.clone(), role });
+    }
+}

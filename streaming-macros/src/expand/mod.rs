@@ -1,0 +1,154 @@
+//! Writes the code for a checked pipeline. It is only wiring: every algorithm is in the core.
+//!
+//! Three lifetimes appear in it. `'b` is one batch, which records borrow from; `'p` is what parameters borrow from; and
+//! `'any` stands for every batch in the bounds of sources and sinks.
+
+mod chain;
+mod compute;
+mod fallback;
+mod fragment;
+mod graph;
+mod state;
+mod streams;
+
+use proc_macro2::{Span, TokenStream, TokenTree};
+use quote::{format_ident, quote};
+use syn::ext::IdentExt;
+use syn::{Ident, Type};
+
+pub use self::fallback::fallback;
+use crate::duration::Duration;
+use crate::model::{Form, Parameter, Pipeline, Role, struct_name};
+use crate::types;
+
+pub fn expand(core: &TokenTree, pipeline: &Pipeline) -> TokenStream {
+    let writer = Writer { core, pipeline, last_uses: pipeline.last_uses() };
+    match &pipeline.form {
+        Form::Whole { interval } => writer.graph(interval),
+        Form::Fragment => writer.fragment(),
+    }
+}
+
+struct Writer<'a> {
+    core: &'a TokenTree,
+    pipeline: &'a Pipeline,
+    last_uses: Vec<usize>,
+}
+
+/// A local of ours, which no user's code can see or shadow.
+fn local(name: &str) -> Ident {
+    Ident::new(name, Span::mixed_site())
+}
+
+/// The local or field of ours that holds something for the stream, parameter or output at a place.
+fn numbered(name: &str, at: usize) -> Ident {
+    local(&format!("{name}_{at}"))
+}
+
+/// `ident`, underlined where the user wrote `span`.
+fn located(ident: &Ident, span: Span) -> Ident {
+    let mut ident = ident.clone();
+    ident.set_span(ident.span().located_at(span));
+    ident
+}
+
+fn text(name: &Ident) -> String {
+    name.unraw().to_string()
+}
+
+/// A module's content: a unit struct for each stream.
+fn unit_structs<'a>(streams: impl Iterator<Item = &'a Ident>) -> TokenStream {
+    let unit_struct = |stream| {
+        let (name, doc) = (struct_name(stream), format!("The stream `{stream}`."));
+        quote! {
+            #[doc = #doc]
+            #[derive(::core::clone::Clone, ::core::marker::Copy, ::core::fmt::Debug)]
+            pub struct #name;
+        }
+    };
+    streams.map(unit_struct).collect()
+}
+
+impl Writer<'_> {
+    /// The module that holds the streams' structs. A fragment's name is taken by its own struct.
+    fn module(&self) -> Ident {
+        if let Form::Fragment = self.pipeline.form { format_ident!("__streams") } else { self.pipeline.name.clone() }
+    }
+
+    /// The core's path, underlined where the user wrote `span`.
+    fn core_at(&self, span: Span) -> TokenTree {
+        let mut core = self.core.clone();
+        core.set_span(core.span().located_at(span));
+        core
+    }
+
+    fn duration(&self, duration: &Duration) -> TokenStream {
+        let (core, written) = (self.core, &duration.written);
+        duration
+            .millis
+            .map_or_else(|| quote!(#written), |millis| quote!(#core::__private::Duration::from_millis(#millis)))
+    }
+
+    fn parameters(&self, role: Role) -> impl Iterator<Item = (usize, &Parameter)> {
+        self.pipeline.parameters.iter().enumerate().filter(move |(_, parameter)| parameter.role == role)
+    }
+
+    /// The parameters that are neither inputs nor sinks.
+    fn values(&self) -> impl Iterator<Item = (usize, &Parameter)> {
+        let parameters = self.pipeline.parameters.iter().enumerate();
+        parameters.filter(|(_, parameter)| matches!(parameter.role, Role::Shared | Role::Mutable))
+    }
+
+    /// The type in which a value parameter is held. An `impl Trait` becomes a type parameter.
+    fn held_type(at: usize, parameter: &Parameter) -> TokenStream {
+        if let Type::ImplTrait(_) = types::bare(&parameter.ty) {
+            let name = format_ident!("__Value{at}");
+            return quote!(#name);
+        }
+        let ty = types::living(&parameter.ty, "'p");
+        quote!(#ty)
+    }
+
+    /// Those type parameters, each with its bounds.
+    fn value_generics(&self) -> Vec<(Ident, TokenStream)> {
+        let generic = |(at, parameter): (usize, &Parameter)| {
+            let Type::ImplTrait(ty) = types::living(types::bare(&parameter.ty), "'p") else { return None };
+            let bounds = ty.bounds;
+            Some((format_ident!("__Value{at}"), quote!(#bounds)))
+        };
+        self.values().filter_map(generic).collect()
+    }
+
+    /// Where a value parameter is: behind its field, if it is itself a reference.
+    fn place(at: usize, parameter: &Parameter) -> TokenStream {
+        let field = numbered("value", at);
+        if let Type::Reference(_) = types::bare(&parameter.ty) { quote!((*self.#field)) } else { quote!(self.#field) }
+    }
+
+    /// The names that closures see the shared parameters by, as a pattern.
+    fn shared_pattern(&self) -> TokenStream {
+        let names = self.parameters(Role::Shared).map(|(_, parameter)| &parameter.name);
+        quote!((#(#names,)*))
+    }
+
+    fn shared_types(&self) -> TokenStream {
+        let ty = |(at, parameter): (usize, &Parameter)| match types::living(types::bare(&parameter.ty), "'p") {
+            Type::Reference(syn::TypeReference { elem, lifetime: Some(lifetime), .. })
+                if lifetime.ident == "static" =>
+            {
+                quote!(&'static #elem)
+            }
+            Type::Reference(syn::TypeReference { elem, .. }) => quote!(&'b #elem),
+            _ => {
+                let held = Self::held_type(at, parameter);
+                quote!(&'b #held)
+            }
+        };
+        let types = self.parameters(Role::Shared).map(ty);
+        quote!((#(#types,)*))
+    }
+}
+
+fn option(value: Option<TokenStream>) -> TokenStream {
+    value.map_or(quote!(::core::option::Option::None), |value| quote!(::core::option::Option::Some(#value)))
+}
