@@ -1,0 +1,67 @@
+//! `bench ours DATA_DIR WORKLOAD PASSES` prints `records seconds checksum..` for each pass, as the peers do.
+
+mod data;
+mod in_memory;
+mod tick;
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use clap::Parser;
+use streaming_core::prelude::*;
+use streaming_core::{BoxError, Result};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[derive(Parser)]
+struct Options {
+    engine: String,
+    data: PathBuf,
+    workload: String,
+    passes: usize,
+}
+
+/// What one pass did.
+struct Pass {
+    records: usize,
+    time: Duration,
+    checksum: Vec<u64>,
+}
+
+fn main() -> Result<(), BoxError> {
+    let options = Options::parse();
+    let text = || data::lines(&options.data.join("text.txt"));
+    match (options.engine.as_str(), options.workload.as_str()) {
+        ("ours", "seed") => options.repeat(text()?, in_memory::seed),
+        ("ours", "wordcount") => options.repeat(text()?, in_memory::wordcount),
+        ("ours", "sliding") => options.repeat(data::pairs(30_000_000, 100_000), in_memory::sliding),
+        ("ours", "state") => options.repeat(data::pairs(20_000_000, 5_000_000), in_memory::state),
+        ("ours", "ysb") => {
+            let ads = data::lines(&options.data.join("ads.tsv"))?;
+            let campaigns = ads.iter().filter_map(|line| line.split_once('\t')).collect();
+            options
+                .repeat(data::lines(&options.data.join("events.jsonl"))?, |events| in_memory::ysb(events, &campaigns))
+        }
+        ("ours", "tick") => options.repeat(&text()?[..50_000], tick::tick),
+        (engine, workload) => Err(format!("{engine} has no workload {workload}").into()),
+    }
+}
+
+impl Options {
+    fn repeat<T: Copy>(&self, input: T, pass: impl Fn(T) -> Result<Pass>) -> Result<(), BoxError> {
+        for _ in 0..self.passes {
+            let Pass { records, time, checksum } = pass(input)?;
+            let checksum: Vec<_> = checksum.iter().map(u64::to_string).collect();
+            println!("{records} {} {}", time.as_secs_f64(), checksum.join(" "));
+        }
+        Ok(())
+    }
+}
+
+/// The time that a graph takes on as many threads as the peers have, from its start to its end.
+fn time(graph: impl Graph) -> Result<Duration> {
+    let start = Instant::now();
+    StreamingContext::new().threads(2).run_until_caught_up(graph)?;
+    Ok(start.elapsed())
+}
