@@ -19,8 +19,8 @@ use crate::{Backoff, DeadLetter, Error, Input, Request, Result, Run, Saved, Sour
 
 /// Connects to `address`, as `host:port`, and reads lines of text. Connects again whenever the connection ends.
 ///
-/// With a checkpoint, a batch's lines are written to the batch log, so each takes effect exactly once. A socket cannot
-/// be asked again for lines that had not yet entered a batch when the job ended.
+/// With a checkpoint, a batch's lines are written to the batch log, so each takes effect exactly once. A graceful stop
+/// takes in all that has arrived, but a crash loses the lines that had not yet entered a batch.
 pub fn source(address: impl Into<String>) -> SocketSource<Text> {
     let link = Link { address: address.into().into(), framing: Framing::EveryLine, limit: MAX_RECORD_BYTES };
     SocketSource { format: Arc::new(Lines(Text)), link, inbox: Receiver::default() }
@@ -95,6 +95,7 @@ struct Held {
     room: usize,
     /// Whether the server has closed the connection or fallen silent.
     has_paused: bool,
+    is_connected: bool,
 }
 
 impl Inbox {
@@ -132,6 +133,8 @@ impl Drop for Receiver {
 }
 
 const POLL: Duration = Duration::from_millis(100);
+/// At a stop, what the system has already accepted is read too. It buffers less than this.
+const DRAIN_BYTES: usize = 8 << 20;
 /// A run until caught up ends after this much silence.
 const SILENCE: Duration = Duration::from_secs(1);
 
@@ -155,13 +158,17 @@ impl Link {
     fn receive(&self, first: Result<TcpStream>, inbox: &Inbox, reconnects: bool) {
         let (mut stream, mut backoff) = (first, Backoff::new(&inbox.stop));
         loop {
+            inbox.lock().is_connected = stream.is_ok();
             let failure = stream.and_then(|stream| self.read(stream, inbox)).map(|lines| {
                 if lines > 0 {
                     backoff = Backoff::new(&inbox.stop);
                 }
                 Error::new(format_args!("{} closed the connection", self.address))
             });
-            inbox.lock().has_paused = true;
+            let mut held = inbox.lock();
+            (held.has_paused, held.is_connected) = (true, false);
+            drop(held);
+            inbox.changed.notify_all();
             if !reconnects || inbox.stop.is_requested() {
                 return failure.err().iter().for_each(|error| tracing::warn!("{error}"));
             }
@@ -176,13 +183,18 @@ impl Link {
     fn read(&self, mut stream: TcpStream, inbox: &Inbox) -> Result<u64> {
         let (mut cutter, mut buffer) = (Cutter::new(self.framing, self.limit), vec![0; HEAD_BYTES]);
         let (mut lines, mut heard) = (0, Instant::now());
-        while !inbox.stop.is_requested() {
+        let mut left_to_drain = DRAIN_BYTES;
+        while left_to_drain > 0 {
+            let is_ending = inbox.stop.is_requested();
             let is_full = |held: &mut Held| held.bytes >= held.room;
-            if is_full(&mut inbox.wait_while(is_full)) {
+            if is_ending {
+                stream.set_nonblocking(true)?;
+            } else if is_full(&mut inbox.wait_while(is_full)) {
                 continue;
             }
             let count = match stream.read(&mut buffer) {
                 Ok(count) => count,
+                Err(error) if is_transient(&error) && is_ending => break,
                 Err(error) if is_transient(&error) => {
                     inbox.lock().has_paused |= heard.elapsed() >= SILENCE;
                     continue;
@@ -194,6 +206,7 @@ impl Link {
                 }
             };
             heard = Instant::now();
+            left_to_drain = left_to_drain.saturating_sub(if is_ending { count } else { 0 });
             cutter.pending.extend_from_slice(&buffer[..count]);
             while let Some(mut piece) = cutter.cut(count == 0) {
                 let before = lines;
@@ -240,7 +253,7 @@ impl<D: Send + Sync> Input for SocketSource<D> {
             first => first,
         };
         self.inbox = Receiver { shared: Arc::default(), waits: run.until_caught_up };
-        self.inbox.shared.lock().room = BLOCK_BYTES;
+        *self.inbox.shared.lock() = Held { room: BLOCK_BYTES, is_connected: first.is_ok(), ..Held::default() };
         let (link, inbox, reconnects) = (self.link.clone(), Arc::clone(&self.inbox.shared), !run.until_caught_up);
         thread::Builder::new().name("socket".to_owned()).spawn(move || link.receive(first, &inbox, reconnects))?;
         Ok(())
@@ -280,12 +293,11 @@ impl<D: Send + Sync> Input for SocketSource<D> {
         Ok(Blocks::new(&self.format, self.link.framing, blocks.collect(), false))
     }
 
-    fn close(&mut self) -> Result<()> {
-        self.inbox.shared.stop.request();
-        if let bytes @ 1.. = self.inbox.shared.lock().bytes {
-            tracing::warn!("{bytes} bytes from {} arrived after the last batch, and are lost", self.link.address);
-        }
-        Ok(())
+    fn seal(&mut self) -> bool {
+        let inbox = &self.inbox.shared;
+        inbox.stop.request();
+        let held = inbox.changed.wait_while(inbox.lock(), |held| held.is_connected);
+        !held.unwrap_or_else(PoisonError::into_inner).blocks.is_empty()
     }
 }
 

@@ -6,5 +6,6 @@ mod follow;
 mod formats;
 mod lines;
 mod other_sources;
+mod pipelines;
 mod sink;
 mod support;

@@ -1,6 +1,7 @@
 //! The PostgreSQL sink, on a real server.
 
 mod outages;
+mod pipelines;
 mod writing;
 
 use streaming_core::{CheckpointId, Output, Result, Run, Sink, Time};

@@ -13,6 +13,7 @@ pub const TAIL_BYTES: usize = 256;
 pub struct Piece {
     pub bytes: Vec<u8>,
     /// How many bytes of the input it stands for.
+    #[cfg_attr(not(feature = "files"), expect(dead_code))]
     pub length: u64,
     /// The limit, if the record is longer.
     pub exceeds: Option<usize>,
