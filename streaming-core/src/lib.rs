@@ -22,6 +22,8 @@ mod time;
 
 #[cfg(feature = "files")]
 pub use self::connectors::files;
+#[cfg(feature = "kafka")]
+pub use self::connectors::kafka;
 #[cfg(feature = "postgres")]
 pub use self::connectors::postgres;
 pub use self::connectors::{decode, encode, memory, rate, socket};

@@ -2,6 +2,8 @@
 
 #[cfg(feature = "files")]
 pub use crate::files;
+#[cfg(feature = "kafka")]
+pub use crate::kafka;
 #[cfg(feature = "postgres")]
 pub use crate::postgres;
 pub use crate::rdd::{Actions, KeyedTransformations, Rdd, Transformations, parallelize};

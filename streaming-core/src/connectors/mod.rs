@@ -4,6 +4,8 @@ pub mod decode;
 pub mod encode;
 #[cfg(feature = "files")]
 pub mod files;
+#[cfg(feature = "kafka")]
+pub mod kafka;
 mod lines;
 pub mod memory;
 #[cfg(feature = "postgres")]

@@ -55,7 +55,7 @@ pub struct Bytes;
 
 /// One JSON value. Decodes into any `Deserialize`, and encodes any `Serialize`.
 ///
-/// A `&str` field takes any string, with or without escapes. Arrays and objects may nest 128 deep.
+/// A `&str` field takes any string, with or without escapes. Arrays and objects that are decoded may nest 127 deep.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Json;
 
