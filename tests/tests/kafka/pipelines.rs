@@ -66,8 +66,11 @@ fn a_graceful_stop_commits_its_last_batch_so_that_two_runs_copy_each_record_once
     from.write(0, numbers(1..6));
     let context = StreamingContext::new();
     let stop = context.stop_handle();
-    let first =
-        context.on_batch_completed(move |batch| (batch.records > 0).then(|| stop.request()).unwrap_or_default());
+    let first = context.on_batch_completed(move |batch| {
+        if batch.records > 0 {
+            stop.request();
+        }
+    });
     let running = first.start(job()).unwrap();
     eventually("the job has stopped", || running.is_finished());
     running.await_termination().unwrap();
