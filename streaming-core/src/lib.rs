@@ -5,6 +5,7 @@
 #[doc(hidden)]
 #[path = "private.rs"]
 pub mod __private;
+mod checkpoint;
 mod connectors;
 mod error;
 #[allow(missing_docs, reason = "most of it is public only for generated code")]

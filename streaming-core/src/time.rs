@@ -29,6 +29,11 @@ impl Time {
         Self(zero.0 + self.0.saturating_sub(zero.0).next_multiple_of(millis(period)))
     }
 
+    /// The first such time after `self`.
+    pub(crate) fn after(self, period: Duration, zero: Self) -> Self {
+        Self(self.0 + 1).ceil(period, zero)
+    }
+
     /// The last multiple of `period` up to `self`.
     pub(crate) fn floor(self, period: Duration) -> Self {
         Self(self.0 - self.0 % millis(period))

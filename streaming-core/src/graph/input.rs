@@ -15,7 +15,15 @@ pub struct InputDStream<S: Input> {
     pub(crate) name: &'static str,
     pub(crate) source: S,
     /// Oldest first.
-    pub(crate) batches: VecDeque<S::Batch>,
+    pub(crate) batches: VecDeque<Queued<S::Batch>>,
+}
+
+/// One input's share of a batch.
+pub(crate) enum Queued<B> {
+    Records(B),
+    /// A share that the log does not hold. It reads as one empty partition, so that a replay, which does not ask the
+    /// source for it, sees the same.
+    Unlogged(Option<B>),
 }
 
 impl<S: Input> InputDStream<S> {
@@ -32,7 +40,8 @@ impl<S: Input> InputDStream<S> {
     where
         S: Source<'b, T>,
     {
-        InputRdd::<S, T> { batch: self.batches.front(), records: PhantomData }
+        let batch = if let Some(Queued::Records(batch)) = self.batches.front() { Some(batch) } else { None };
+        InputRdd::<S, T> { batch, records: PhantomData }
     }
 }
 
@@ -46,7 +55,7 @@ impl<'b, S: Source<'b, T>, T> Rdd for InputRdd<'b, S, T> {
     type Item = Tried<T>;
 
     fn prepare(&self) -> usize {
-        self.batch.map_or(0, Batch::partitions)
+        self.batch.map_or(1, Batch::partitions)
     }
 
     #[inline]

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 
+use crate::checkpoint::{Entry, Log};
 use crate::rdd::failure::catch;
 use crate::{Result, Tick};
 
@@ -16,11 +17,22 @@ pub struct Job<'a, F> {
 pub struct JobSet {
     pub tick: Tick,
     jobs: Cell<usize>,
+    /// Where to log a batch without input, should it have output.
+    unlogged: Cell<Option<(Log, Entry)>>,
 }
 
 impl JobSet {
     pub(crate) fn new(tick: Tick) -> Self {
-        Self { tick, jobs: Cell::new(0) }
+        Self { tick, jobs: Cell::new(0), unlogged: Cell::new(None) }
+    }
+
+    /// Puts off logging this batch until a sink is about to commit it, which in an idle job none is.
+    pub(crate) fn log_on_output(&self, log: &Log, entry: Entry) {
+        self.unlogged.set(Some((log.clone(), entry)));
+    }
+
+    pub(super) fn before_commit(&self) -> Result<()> {
+        self.unlogged.take().map_or(Ok(()), |(log, entry)| log.append(&entry))
     }
 
     /// Runs an output's job, if it has one in this batch.

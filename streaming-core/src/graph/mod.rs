@@ -13,6 +13,7 @@ use self::job::JobSet;
 use self::output::SinkOutput;
 use self::plan::Plan;
 use crate::rdd::Rdd;
+use crate::rdd::failure::catch;
 use crate::state::Persistent;
 use crate::{Input, Output, Result};
 
@@ -79,6 +80,6 @@ pub struct NamedState<P> {
 
 impl<P: Persistent> NamedState<P> {
     pub fn accept(&mut self, visitor: &mut impl Visitor) -> Result<()> {
-        visitor.state(&self.name, &mut self.state).map_err(|error| error.in_stream(&self.name))
+        catch(|| visitor.state(&self.name, &mut self.state)).flatten().map_err(|error| error.in_stream(&self.name))
     }
 }

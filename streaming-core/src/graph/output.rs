@@ -73,7 +73,10 @@ pub fn write_to<T, O: Sink<T>>(rdd: impl Rdd<Item = T>, output: &mut SinkOutput<
     });
     let parts: Vec<_> = parts.into_iter().flatten().collect();
     if !parts.is_empty() {
+        jobs.before_commit()?;
+        tracing::trace!(%time, sink = output.name, "committing");
         output.sink.commit(time, parts)?;
+        tracing::trace!(%time, sink = output.name, "committed");
         output.committed = Some(time);
     }
     Ok(())

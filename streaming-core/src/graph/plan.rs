@@ -128,6 +128,17 @@ impl Plan {
         self.nodes.iter().any(|node| node.role == Role::State)
     }
 
+    /// Each window's name and slide, and how long a record can stay in it and the windows before it.
+    pub(crate) fn windows(&self) -> Vec<(String, Duration, Duration)> {
+        let mut reaches: Vec<Duration> = Vec::new();
+        for node in &self.nodes {
+            let before = node.parents.iter().map(|parent| reaches[parent.0]).max();
+            reaches.push(before.unwrap_or_default() + node.window.unwrap_or_default());
+        }
+        let windows = self.nodes.iter().zip(reaches).filter(|(node, _)| node.window.is_some());
+        windows.map(|(node, reach)| (node.name.clone(), node.slide, reach)).collect()
+    }
+
     /// Fails with every mistake that the macro could not see.
     pub(crate) fn check(&self) -> Result<()> {
         if self.problems.is_empty() { Ok(()) } else { Err(Error::new(self.problems.join("; "))) }

@@ -1,15 +1,21 @@
 //! The entry point: settings, starting and stopping.
 
 use std::num::NonZero;
+use std::path::PathBuf;
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use crossbeam::channel;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::scheduler::JobScheduler;
 use super::signals::StopOnSignal;
 use super::{BatchInfo, Clock, OnBatchCompleted, StreamingListener, SystemClock};
+use crate::checkpoint::{self, Upgrades};
 use crate::graph::Graph;
 use crate::rdd::failure::catch;
+use crate::state::Migration;
 use crate::{Error, Result, Run, Stop};
 
 /// Runs a pipeline.
@@ -43,12 +49,23 @@ struct Settings {
     max_batch_bytes: usize,
     handle_signals: bool,
     stop: Stop,
+    checkpoint: Option<PathBuf>,
+    checkpoint_interval: Duration,
+    upgrades: Upgrades,
 }
 
 impl Default for StreamingContext {
     fn default() -> Self {
         let threads = thread::available_parallelism().map_or(1, NonZero::get);
-        let settings = Settings { threads, max_batch_bytes: 64 << 20, handle_signals: true, stop: Stop::default() };
+        let settings = Settings {
+            threads,
+            max_batch_bytes: 64 << 20,
+            handle_signals: true,
+            stop: Stop::default(),
+            checkpoint: None,
+            checkpoint_interval: Duration::from_secs(10),
+            upgrades: Upgrades::default(),
+        };
         Self { settings, clock: SystemClock::default(), listener: () }
     }
 }
@@ -83,6 +100,58 @@ impl<C: Clock, L: StreamingListener> StreamingContext<C, L> {
         self
     }
 
+    /// Keeps positions and state in `directory`, which is created if need be, and goes on from what it holds.
+    ///
+    /// After any crash, a restart then loses nothing, and the file, Kafka and PostgreSQL sinks repeat nothing. Only one
+    /// run at a time can use a directory.
+    pub fn checkpoint(mut self, directory: impl Into<PathBuf>) -> Self {
+        self.settings.checkpoint = Some(directory.into());
+        self
+    }
+
+    /// How often to checkpoint; every 10 seconds by default. It sets how much a restart replays, never what is lost.
+    pub fn checkpoint_interval(mut self, interval: Duration) -> Self {
+        self.settings.checkpoint_interval = interval;
+        self
+    }
+
+    /// Gives the state that the checkpoint holds for the step `old` to the step `new`, unless it has some for `new`.
+    pub fn rename_state(mut self, old: impl Into<String>, new: impl Into<String>) -> Self {
+        self.settings.upgrades.steps.renamed.push((old.into(), new.into()));
+        self
+    }
+
+    /// Converts a step's stored values, if the checkpoint holds them as `Old` and the step keeps another type.
+    ///
+    /// The values are a key's state, a window's partial results, or the records of a window that does not reduce.
+    /// Several migrations of one step apply in order, each if it is needed.
+    pub fn migrate_state<Old: DeserializeOwned, New: Serialize + DeserializeOwned>(
+        mut self,
+        step: impl Into<String>,
+        convert: impl Fn(Old) -> New + Send + Sync + 'static,
+    ) -> Self {
+        self.settings.upgrades.migrations.push((step.into(), Migration::new(convert)));
+        self
+    }
+
+    /// Drops a step's stored state if the step is gone or the state no longer fits it. Positions are kept.
+    pub fn drop_state(mut self, step: impl Into<String>) -> Self {
+        self.settings.upgrades.steps.dropped.push(step.into());
+        self
+    }
+
+    /// Gives the position that the checkpoint holds for the input `old` to the input `new`, unless it has one for `new`.
+    pub fn rename_input(mut self, old: impl Into<String>, new: impl Into<String>) -> Self {
+        self.settings.upgrades.inputs.renamed.push((old.into(), new.into()));
+        self
+    }
+
+    /// Confirms that an input which is gone was not renamed, and gives up any batches of it that a crash left unfinished.
+    pub fn drop_input(mut self, input: impl Into<String>) -> Self {
+        self.settings.upgrades.inputs.dropped.push(input.into());
+        self
+    }
+
     /// Takes ticks from `clock`, such as a [`ManualClock`](super::ManualClock).
     pub fn clock<D: Clock>(self, clock: D) -> StreamingContext<D, L> {
         StreamingContext { settings: self.settings, clock, listener: self.listener }
@@ -106,7 +175,7 @@ impl<C: Clock, L: StreamingListener> StreamingContext<C, L> {
         self.settings.stop.clone()
     }
 
-    /// Opens the sources and sinks, and then runs a batch on every tick, in the background.
+    /// Opens the sources and sinks, recovers from the checkpoint if there is one, and then runs a batch on every tick, in the background.
     pub fn start(self, graph: impl Graph + 'static) -> Result<Running>
     where
         C: 'static,
@@ -131,8 +200,8 @@ impl<C: Clock, L: StreamingListener> StreamingContext<C, L> {
         self.run(graph, true, || ())
     }
 
-    fn run(self, graph: impl Graph, until_caught_up: bool, opened: impl FnOnce() + Send) -> Result<()> {
-        let Settings { threads, max_batch_bytes, stop, .. } = self.settings;
+    fn run(self, mut graph: impl Graph, until_caught_up: bool, opened: impl FnOnce() + Send) -> Result<()> {
+        let Settings { threads, max_batch_bytes, stop, checkpoint, checkpoint_interval, upgrades, .. } = self.settings;
         let plan = graph.plan();
         plan.check()?;
         if !(1..=Self::MOST_THREADS).contains(&threads) {
@@ -141,12 +210,15 @@ impl<C: Clock, L: StreamingListener> StreamingContext<C, L> {
         if max_batch_bytes == 0 {
             return Err(Error::new("`max_batch_bytes` must not be zero"));
         }
-        let run =
+        let mut run =
             Run { interval: plan.interval(), until_caught_up, stateful: plan.is_stateful(), checkpoint: None, stop };
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(Self::STACK_BYTES);
         let pool = pool.thread_name(|number| format!("stream-{number}")).build().map_err(Error::other)?;
         let drive = || {
-            let scheduler = JobScheduler::open(graph, run, self.clock, self.listener, max_batch_bytes)?;
+            let restore = |path: PathBuf| checkpoint::restore(&path, checkpoint_interval, &upgrades, &mut graph);
+            let checkpoint = checkpoint.map(restore).transpose()?;
+            run.checkpoint = checkpoint.as_ref().map(|(checkpointer, _)| checkpointer.id());
+            let scheduler = JobScheduler::open(graph, run, checkpoint, self.clock, self.listener, max_batch_bytes)?;
             opened();
             scheduler.run_to_end()
         };

@@ -8,6 +8,7 @@ mod context;
 mod generator;
 mod listener;
 mod pace;
+mod recovery;
 mod scheduler;
 mod signals;
 

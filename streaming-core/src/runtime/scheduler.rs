@@ -1,37 +1,123 @@
 //! Runs each batch's jobs, from opening the graph's connectors to closing them.
 
-use std::time::Instant;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use super::generator::{JobGenerator, Submitted};
 use super::{Clock, StreamingListener};
-use crate::graph::input::InputDStream;
+use crate::checkpoint::{Blob, Checkpointer, Restored, Timeline};
+use crate::graph::input::{InputDStream, Queued};
 use crate::graph::output::SinkOutput;
 use crate::graph::{Graph, Visitor};
 use crate::rdd::failure::catch;
-use crate::{Input, Output, Result, Run, Time};
+use crate::{Error, Input, Output, Result, Run, Time};
 
 /// Takes job sets from the generator, one at a time and in order.
 pub(super) struct JobScheduler<G, C, L> {
-    graph: G,
-    generator: JobGenerator<C>,
+    pub graph: G,
+    pub generator: JobGenerator<C>,
     listener: L,
+    /// False if a stop came during recovery, after which nothing may be cut or checkpointed.
+    is_recovered: bool,
+    /// After the graph, so that the directory stays locked until the sinks are dropped.
+    pub checkpointer: Option<Checkpointer>,
 }
 
 impl<G: Graph, C: Clock, L: StreamingListener> JobScheduler<G, C, L> {
-    pub fn open(mut graph: G, run: Run, clock: C, listener: L, max_batch_bytes: usize) -> Result<Self> {
-        graph.visit(&mut Open(&run))?;
-        Ok(Self { graph, generator: JobGenerator::new(clock, run, max_batch_bytes), listener })
+    /// Opens the connectors and, with a checkpoint, brings the job up to the present.
+    pub fn open(
+        mut graph: G,
+        run: Run,
+        checkpoint: Option<(Checkpointer, Restored)>,
+        clock: C,
+        listener: L,
+        max_batch_bytes: usize,
+    ) -> Result<Self> {
+        let (checkpointer, restored) = checkpoint.unzip();
+        let restored = restored.unwrap_or_default();
+        graph.visit(&mut Open(&run, &restored.inputs))?;
+        let mut this = Self {
+            graph,
+            generator: JobGenerator::new(clock, run, max_batch_bytes),
+            listener,
+            is_recovered: true,
+            checkpointer,
+        };
+        if this.recover(restored)? {
+            // This fixes where new inputs start, and the interval and inputs that the log goes by from here on.
+            this.checkpoint(this.generator.timeline)?;
+        } else {
+            this.is_recovered = false;
+        }
+        Ok(this)
     }
 
     pub fn run_to_end(mut self) -> Result<()> {
-        while let Some(mut batch) = self.generator.next(&mut self.graph)? {
-            let time = batch.info.time;
-            catch(|| self.submit_job_set(&mut batch)).flatten().map_err(|error| error.at(time))?;
+        if self.is_recovered {
+            while let Some(batch) = self.generator.next(&mut self.graph)? {
+                self.log_and_run(batch)?;
+            }
+            // Only after a crash does the next run need the lead, to keep clear of ticks that were not logged.
+            self.checkpoint(Timeline { lead: Duration::ZERO, ..self.generator.timeline })?;
         }
         self.graph.visit(&mut Close)
     }
 
-    fn submit_job_set(&mut self, batch: &mut Submitted) -> Result<()> {
+    fn checkpoint(&mut self, timeline: Timeline) -> Result<()> {
+        let Some(checkpointer) = &mut self.checkpointer else { return Ok(()) };
+        checkpointer.write(&mut self.graph, timeline, self.generator.now())
+    }
+
+    /// Runs `batch`. While the job is late it runs the following ones too, each logged during the jobs of the one before.
+    fn log_and_run(&mut self, mut batch: Submitted) -> Result<()> {
+        let Some(log) = self.checkpointer.as_ref().map(|checkpointer| checkpointer.log().clone()) else {
+            return self.submit_job_set(&mut batch);
+        };
+        let mut has_input = batch.has_input();
+        if has_input {
+            log.append(&batch.take_entry())?;
+        }
+        while has_input && self.generator.is_late() && !self.is_checkpoint_due() {
+            let Some(mut next) = self.generator.next(&mut self.graph)? else { break };
+            has_input = next.has_input();
+            let entry = has_input.then(|| next.take_entry());
+            thread::scope(|scope| {
+                let logging = entry
+                    .map(|entry| {
+                        thread::Builder::new().spawn_scoped(scope, {
+                            let log = &log;
+                            move || log.append(&entry)
+                        })
+                    })
+                    .transpose()?;
+                self.submit_job_set(&mut batch)?;
+                logging.map_or(Ok(()), |logging| logging.join().unwrap_or_else(|_| Err(Error::new("logging panicked"))))
+            })?;
+            batch = next;
+        }
+        if !has_input {
+            let entry = batch.take_entry();
+            batch.jobs.log_on_output(&log, entry);
+        }
+        self.submit_job_set(&mut batch)?;
+        let now = self.generator.now();
+        match self.checkpointer.as_mut().filter(|checkpointer| checkpointer.is_due(now)) {
+            Some(checkpointer) => checkpointer.begin(&mut self.graph, self.generator.timeline, now),
+            None => Ok(()),
+        }
+    }
+
+    fn is_checkpoint_due(&self) -> bool {
+        self.checkpointer.as_ref().is_some_and(|checkpointer| checkpointer.is_due(self.generator.now()))
+    }
+
+    pub fn submit_job_set(&mut self, batch: &mut Submitted) -> Result<()> {
+        let time = batch.info.time;
+        catch(|| self.run_jobs(batch)).flatten().map_err(|error| error.at(time))?;
+        self.checkpointer.as_mut().map_or(Ok(()), |checkpointer| checkpointer.tick(&mut self.graph))
+    }
+
+    fn run_jobs(&mut self, batch: &mut Submitted) -> Result<()> {
         self.listener.on_batch_submitted(&batch.info);
         batch.info.scheduling_delay = self.generator.now().saturating_sub(batch.due);
         self.listener.on_batch_started(&batch.info);
@@ -49,11 +135,13 @@ impl<G: Graph, C: Clock, L: StreamingListener> JobScheduler<G, C, L> {
     }
 }
 
-struct Open<'a>(&'a Run);
+/// The run, and the inputs' positions in its checkpoint.
+struct Open<'a>(&'a Run, &'a [(String, Blob)]);
 
 impl Visitor for Open<'_> {
     fn input<S: Input>(&mut self, input: &mut InputDStream<S>) -> Result<()> {
-        input.source.open(self.0, None)
+        let position = self.1.iter().find(|(name, _)| name == input.name).map(|(_, position)| position.0.clone());
+        input.source.open(self.0, position)
     }
 
     fn sink<O: Output>(&mut self, output: &mut SinkOutput<O>) -> Result<()> {
@@ -66,7 +154,10 @@ struct Complete(Time);
 
 impl Visitor for Complete {
     fn input<S: Input>(&mut self, input: &mut InputDStream<S>) -> Result<()> {
-        input.batches.pop_front().map_or(Ok(()), |batch| input.source.completed(batch))
+        match input.batches.pop_front() {
+            Some(Queued::Records(batch) | Queued::Unlogged(Some(batch))) => input.source.completed(batch),
+            _ => Ok(()),
+        }
     }
 
     fn sink<O: Output>(&mut self, output: &mut SinkOutput<O>) -> Result<()> {

@@ -7,22 +7,28 @@ mod frame;
 mod key;
 mod keyed;
 mod map_with_state;
+mod migrate;
 mod record_window;
 mod reduced_window;
 mod schema;
+mod shape;
 mod table;
 mod update_state;
 
 use std::mem;
 
+use serde::{Deserialize, Serialize};
+
 pub use self::frame::Frame;
 pub use self::keyed::KeyedState;
 pub use self::map_with_state::{Snapshots, State};
 pub(crate) use self::map_with_state::{map_with_state, state_snapshots};
+pub(crate) use self::migrate::Migration;
 pub use self::record_window::RecordWindow;
 pub(crate) use self::record_window::window;
 pub use self::reduced_window::ReducedWindow;
 pub(crate) use self::reduced_window::reduce_by_key_and_window;
+pub(crate) use self::schema::Layout;
 pub use self::schema::Schema;
 pub(crate) use self::update_state::update_state_by_key;
 use crate::rdd::shuffle::{self, GROUPS, Rows};
@@ -69,7 +75,7 @@ pub struct Piece {
 }
 
 /// Tells a piece from the others of its step.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct PieceId {
     /// The key group that the piece belongs to.
     pub group: u32,

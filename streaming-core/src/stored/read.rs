@@ -30,6 +30,13 @@ impl<'b> Reader<'b> {
         T::deserialize(self)
     }
 
+    /// The next value, still in its stored form.
+    pub fn raw(&mut self) -> Read<&'b [u8]> {
+        let before = self.rest;
+        self.read::<de::IgnoredAny>()?;
+        Ok(&before[..before.len() - self.rest.len()])
+    }
+
     /// The next `len` bytes as they are.
     #[inline]
     pub fn slice(&mut self, len: usize) -> Read<&'b [u8]> {

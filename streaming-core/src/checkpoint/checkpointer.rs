@@ -1,0 +1,153 @@
+//! Decides when to checkpoint, and takes from the graph what the store is to write.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use super::directory::Directory;
+use super::log::Log;
+use super::manifest::{Blob, Manifest, Timeline};
+use super::store::{self, Snapshot};
+use crate::graph::input::InputDStream;
+use crate::graph::output::SinkOutput;
+use crate::graph::{Graph, Visitor};
+use crate::state::{Persistent, PieceId};
+use crate::{CheckpointId, Error, Input, Output, Result};
+
+/// A replay runs every tick since the checkpoint, empty ones too, and holds the log in memory. These bound both.
+const MOST_TICKS: u64 = 10_000;
+const MOST_LOG_BYTES: u64 = 128 << 20;
+
+/// Pieces that a step was loaded from, but that no file holds in that form.
+pub(super) type Migrated = HashMap<(String, PieceId), Vec<u8>>;
+
+/// A run's hold on its checkpoint directory.
+pub(crate) struct Checkpointer {
+    directory: Arc<Directory>,
+    log: Log,
+    /// The last durable checkpoint.
+    last: Arc<Manifest>,
+    migrated: Migrated,
+    writing: Option<JoinHandle<Result<Option<Manifest>>>>,
+    interval: Duration,
+    /// What the clock showed at the last snapshot.
+    taken_at: Duration,
+    /// How many ticks have passed since a checkpoint that was sure to be written.
+    ticks: u64,
+}
+
+impl Checkpointer {
+    pub(super) fn new(
+        directory: Arc<Directory>,
+        log: Log,
+        last: Manifest,
+        migrated: Migrated,
+        interval: Duration,
+    ) -> Self {
+        let (last, taken_at) = (Arc::new(last), Duration::ZERO);
+        Self { directory, log, last, migrated, writing: None, interval, taken_at, ticks: 0 }
+    }
+
+    pub fn id(&self) -> CheckpointId {
+        CheckpointId { id: self.last.id.clone(), run: self.last.run }
+    }
+
+    pub fn log(&self) -> &Log {
+        &self.log
+    }
+
+    /// Counts a tick, and takes note of a checkpoint that has been written meanwhile, or has failed.
+    pub fn tick(&mut self, graph: &mut impl Graph) -> Result<()> {
+        self.ticks += 1;
+        if self.writing.as_ref().is_some_and(JoinHandle::is_finished) { self.finish(graph) } else { Ok(()) }
+    }
+
+    pub fn is_due(&self, now: Duration) -> bool {
+        let is_time = self.writing.is_none() && now.saturating_sub(self.taken_at) >= self.interval;
+        is_time || self.ticks >= MOST_TICKS || self.log.bytes() >= MOST_LOG_BYTES
+    }
+
+    /// Begins a checkpoint, which is written in the background. Every batch that was cut must be done.
+    pub fn begin(&mut self, graph: &mut impl Graph, timeline: Timeline, now: Duration) -> Result<()> {
+        self.snapshot(graph, timeline, now, self.ticks >= MOST_TICKS)
+    }
+
+    /// Writes a checkpoint, and waits for it.
+    pub fn write(&mut self, graph: &mut impl Graph, timeline: Timeline, now: Duration) -> Result<()> {
+        self.snapshot(graph, timeline, now, true)?;
+        self.finish(graph)
+    }
+
+    fn snapshot(
+        &mut self,
+        graph: &mut impl Graph,
+        timeline: Timeline,
+        now: Duration,
+        mut is_needed: bool,
+    ) -> Result<()> {
+        self.finish(graph)?;
+        if self.log.bytes() > 0 {
+            self.log = Log::create(&self.directory, &self.last.id, self.log.number() + 1)?;
+            is_needed = true;
+        }
+        let (inputs, outputs, steps) = Default::default();
+        let mut snapshot = Snapshot { timeline, log: self.log.number(), inputs, outputs, steps, is_needed };
+        graph.visit(&mut Save(&mut snapshot, std::mem::take(&mut self.migrated)))?;
+        tracing::trace!(time = %timeline.last, "snapshot taken");
+        (self.taken_at, self.ticks) = (now, if is_needed { 0 } else { self.ticks });
+
+        let (directory, last) = (Arc::clone(&self.directory), Arc::clone(&self.last));
+        let write = move || store::write(&directory, &last, snapshot);
+        self.writing = Some(thread::Builder::new().name("stream-checkpoint".into()).spawn(write)?);
+        Ok(())
+    }
+
+    fn finish(&mut self, graph: &mut impl Graph) -> Result<()> {
+        let Some(writing) = self.writing.take() else { return Ok(()) };
+        let written = writing.join().unwrap_or_else(|_| Err(Error::new("the checkpoint's thread panicked")))?;
+        let Some(manifest) = written else { return Ok(()) };
+        self.last = Arc::new(manifest);
+        graph.visit(&mut Checkpointed(self.last.inputs.iter()))
+    }
+}
+
+/// A run that fails still lets go of the directory before it returns.
+impl Drop for Checkpointer {
+    fn drop(&mut self) {
+        self.writing.take().map(JoinHandle::join);
+    }
+}
+
+struct Save<'a>(&'a mut Snapshot, Migrated);
+
+impl Visitor for Save<'_> {
+    fn input<S: Input>(&mut self, input: &mut InputDStream<S>) -> Result<()> {
+        self.0.inputs.push((input.name.to_owned(), Blob(input.source.position()?)));
+        Ok(())
+    }
+
+    fn state<P: Persistent>(&mut self, name: &str, state: &mut P) -> Result<()> {
+        let mut pieces = state.save()?;
+        if !self.1.is_empty() {
+            for piece in pieces.iter_mut().filter(|piece| piece.bytes.is_none()) {
+                piece.bytes = self.1.remove(&(name.to_owned(), piece.id));
+            }
+        }
+        self.0.steps.push((name.to_owned(), state.schema().layout().clone(), pieces));
+        Ok(())
+    }
+
+    fn sink<O: Output>(&mut self, output: &mut SinkOutput<O>) -> Result<()> {
+        self.0.outputs.push(output.name.to_owned());
+        Ok(())
+    }
+}
+
+struct Checkpointed<'a>(std::slice::Iter<'a, (String, Blob)>);
+
+impl Visitor for Checkpointed<'_> {
+    fn input<S: Input>(&mut self, input: &mut InputDStream<S>) -> Result<()> {
+        self.0.next().map_or(Ok(()), |(_, position)| input.source.checkpointed(&position.0))
+    }
+}

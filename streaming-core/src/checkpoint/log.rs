@@ -1,0 +1,147 @@
+//! The batch log, in segments. Each run and each checkpoint begins a new one.
+//!
+//! A segment's header says how much of it is known to be durable. That tells damage, which is an error, from the torn
+//! end of a write that nothing has acted on, which is ignored.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use super::directory::{Directory, Name};
+use super::manifest::{Blob, Manifest};
+use crate::stored::{self, Reader};
+use crate::{Result, Time};
+
+const VERSION: &str = "streaming-log-1\n";
+/// A length and a checksum.
+const PREFIX: usize = 16;
+const HEADER: usize = VERSION.len() + PREFIX;
+
+/// Fields are stored by name, so a batch can come to hold more than its ranges.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Entry {
+    /// A batch, with a range for each input that gave anything. The ticks since the entry before had no input.
+    Batch { time: Time, ranges: Vec<Option<Blob>> },
+    /// The job was down from the entry before, up to and including the tick at `until`.
+    Gap { until: Time },
+}
+
+impl Entry {
+    pub fn time(&self) -> Time {
+        let (Self::Batch { time, .. } | Self::Gap { until: time }) = self;
+        *time
+    }
+}
+
+/// A handle on the segment that is being written.
+#[derive(Clone)]
+pub(crate) struct Log(Arc<Mutex<Segment>>);
+
+struct Segment {
+    directory: Arc<Directory>,
+    number: u64,
+    seed: u64,
+    file: File,
+    length: u64,
+}
+
+impl Log {
+    pub(super) fn create(directory: &Arc<Directory>, id: &str, number: u64) -> Result<Self> {
+        let seed = seed(id, number);
+        directory.write(Name::Log(number), [VERSION.as_bytes(), &durable_mark(HEADER as u64, seed)])?;
+        let file = directory.edit(Name::Log(number))?;
+        let segment = Segment { directory: Arc::clone(directory), number, seed, file, length: HEADER as u64 };
+        Ok(Self(Arc::new(Mutex::new(segment))))
+    }
+
+    /// The entries that follow a checkpoint, and the number for the next segment.
+    pub(super) fn read(directory: &Directory, manifest: &Manifest) -> Result<(Vec<Entry>, u64)> {
+        let numbers = directory.list()?.into_iter().filter_map(|name| match name {
+            Name::Log(number) => Some(number),
+            _ => None,
+        });
+        let last = numbers.fold(manifest.log, u64::max);
+        let mut entries = Vec::new();
+        for number in (manifest.log..=last).filter(|_| manifest.timeline.is_some()) {
+            read_segment(directory, Name::Log(number), seed(&manifest.id, number), &mut entries)?;
+        }
+        Ok((entries, last + 1))
+    }
+
+    /// Returns once `entry` is durable.
+    pub fn append(&self, entry: &Entry) -> Result<()> {
+        let Segment { directory, number, seed, file, length } = &mut *self.lock();
+        let mut record = vec![0; PREFIX];
+        stored::write(entry, &mut record)?;
+        let (head, content) = record.split_at_mut(PREFIX);
+        head.copy_from_slice(&prefix(content.len() as u64, xxh3_64_with_seed(content, *seed)));
+        let mut write = || {
+            file.write_all_at(&record, *length)?;
+            tracing::trace!(time = %entry.time(), "log entry written");
+            file.sync_data()?;
+            *length += record.len() as u64;
+            // It needs no sync of its own: an older mark is still true.
+            file.write_all_at(&durable_mark(*length, *seed), VERSION.len() as u64)
+        };
+        write().map_err(directory.cannot("write", Name::Log(*number)))?;
+        tracing::trace!(time = %entry.time(), "log entry durable");
+        Ok(())
+    }
+
+    pub(super) fn number(&self) -> u64 {
+        self.lock().number
+    }
+
+    /// The size of this segment's entries.
+    pub(super) fn bytes(&self) -> u64 {
+        self.lock().length - HEADER as u64
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Segment> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn read_segment(directory: &Directory, name: Name, seed: u64, entries: &mut Vec<Entry>) -> Result<()> {
+    let bytes = directory.read(name)?;
+    let header = split_prefix(directory.after_version(name, VERSION, &bytes)?);
+    let header = header.filter(|&(durable, checksum, _)| prefix(durable, checksum) == durable_mark(durable, seed));
+    let (durable, _, mut rest) = header.ok_or_else(|| directory.damaged(name, "its header fails its checksum"))?;
+    while let Some((content, after)) = split_record(rest, seed) {
+        entries.push(Reader::new(content).read()?);
+        rest = after;
+    }
+    let end = bytes.len() - rest.len();
+    if (end as u64) < durable {
+        return Err(directory.damaged(name, format_args!("the entry at byte {end} is cut short or fails its checksum")));
+    }
+    // The run that wrote the last entry may have died before syncing it, and this run is about to act on it.
+    directory.edit(name).map(drop)
+}
+
+fn split_record(bytes: &[u8], seed: u64) -> Option<(&[u8], &[u8])> {
+    let (length, checksum, rest) = split_prefix(bytes)?;
+    rest.split_at_checked(length.try_into().ok()?).filter(|(content, _)| xxh3_64_with_seed(content, seed) == checksum)
+}
+
+/// Ties checksums to one segment of one checkpoint, so that no other file passes for it.
+fn seed(id: &str, number: u64) -> u64 {
+    xxh3_64(id.as_bytes()) ^ number
+}
+
+fn durable_mark(length: u64, seed: u64) -> [u8; PREFIX] {
+    prefix(length, xxh3_64_with_seed(&length.to_le_bytes(), seed))
+}
+
+fn prefix(length: u64, checksum: u64) -> [u8; PREFIX] {
+    (u128::from(length) | u128::from(checksum) << 64).to_le_bytes()
+}
+
+fn split_prefix(bytes: &[u8]) -> Option<(u64, u64, &[u8])> {
+    let (&prefix, rest) = bytes.split_first_chunk()?;
+    let prefix = u128::from_le_bytes(prefix);
+    Some((prefix as u64, (prefix >> 64) as u64, rest))
+}

@@ -1,0 +1,17 @@
+//! What a job keeps on disk to go on exactly where it was: a log of batches, and checkpoints of positions and state.
+//!
+//! A batch is [logged](log) before anything can act on it. Now and then the [`Checkpointer`] takes what has changed
+//! between two batches, and the [`store`] writes it in the background. A restart [restores](restore) the last
+//! checkpoint, and the runtime replays the log from there.
+
+mod checkpointer;
+mod directory;
+mod log;
+mod manifest;
+mod restore;
+mod store;
+
+pub(crate) use self::checkpointer::Checkpointer;
+pub(crate) use self::log::{Entry, Log};
+pub(crate) use self::manifest::{Blob, Timeline};
+pub(crate) use self::restore::{Restored, Upgrades, restore};

@@ -1,0 +1,101 @@
+//! Writes a checkpoint: new pieces into one state file, then the manifest, and then removes what it no longer names.
+
+use std::collections::BTreeMap;
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::directory::{Directory, Name};
+use super::manifest::{Blob, Manifest, Place, Step, Timeline};
+use crate::state::{Layout, Piece};
+use crate::{Error, Result};
+
+const VERSION: &str = "streaming-state-1\n";
+
+/// A job between two batches.
+pub(super) struct Snapshot {
+    pub timeline: Timeline,
+    pub log: u64,
+    pub inputs: Vec<(String, Blob)>,
+    pub outputs: Vec<String>,
+    pub steps: Vec<(String, Layout, Vec<Piece>)>,
+    /// Whether to write it even if only the time has moved since the last one.
+    pub is_needed: bool,
+}
+
+/// Writes the checkpoint that follows `last`, and gives it; `None` if there is no need for one.
+pub(super) fn write(directory: &Directory, last: &Manifest, snapshot: Snapshot) -> Result<Option<Manifest>> {
+    let Snapshot { timeline, log, inputs, outputs, steps, is_needed } = snapshot;
+    let mut file = StateFile { number: last.last_file + 1, length: 0, pieces: Vec::new() };
+    let place = |(name, layout, pieces): (String, Layout, Vec<Piece>)| {
+        let before = last.steps.iter().find(|(known, _)| *known == name).map(|(_, step)| &step.pieces);
+        let pieces = pieces.into_iter().map(|Piece { id, bytes }| {
+            file.place(bytes, before.and_then(|pieces| pieces.get(&id).copied())).map(|place| (id, place))
+        });
+        Ok((name, Step { layout, pieces: pieces.collect::<Result<_>>()? }))
+    };
+    let mut steps = steps.into_iter().map(place).collect::<Result<Vec<_>>>()?;
+    if !is_needed && steps == last.steps && inputs == last.inputs {
+        return Ok(None);
+    }
+
+    let mut files = worth_keeping(&last.files, &steps);
+    for place in steps.iter_mut().flat_map(|(_, step)| step.pieces.values_mut()) {
+        if place.file != file.number && !files.contains_key(&place.file) {
+            *place = file.add(place.read(directory)?, place.checksum);
+        }
+    }
+    if !file.pieces.is_empty() {
+        let pieces = file.pieces.iter().map(Vec::as_slice);
+        directory.write(Name::State(file.number), [VERSION.as_bytes()].into_iter().chain(pieces))?;
+        files.insert(file.number, file.length);
+        tracing::trace!(bytes = file.length, "state durable");
+    }
+
+    let (id, timeline) = (last.id.clone(), Some(timeline));
+    let manifest = Manifest { id, run: last.run, timeline, log, inputs, outputs, steps, files, last_file: file.number };
+    manifest.write(directory)?;
+    tracing::debug!(time = %snapshot.timeline.last, bytes = file.length, "checkpoint durable");
+    directory.retain(|name| match name {
+        Name::Manifest => true,
+        Name::Log(number) => number >= manifest.log,
+        Name::State(number) => manifest.files.contains_key(&number),
+    })?;
+    Ok(Some(manifest))
+}
+
+/// The files that are at least half live. Moving the pieces out of the others keeps the disk within twice the state.
+fn worth_keeping(files: &BTreeMap<u64, u64>, steps: &[(String, Step)]) -> BTreeMap<u64, u64> {
+    let mut live = BTreeMap::<u64, u64>::new();
+    for place in steps.iter().flat_map(|(_, step)| step.pieces.values()) {
+        *live.entry(place.file).or_default() += place.length;
+    }
+    let mut files = files.clone();
+    files.retain(|number, length| live.get(number).is_some_and(|live| live * 2 >= *length));
+    files
+}
+
+/// The state file that is being put together.
+struct StateFile {
+    number: u64,
+    length: u64,
+    pieces: Vec<Vec<u8>>,
+}
+
+impl StateFile {
+    /// A piece stays where it was `before`, unless it has other bytes now.
+    fn place(&mut self, bytes: Option<Vec<u8>>, before: Option<Place>) -> Result<Place> {
+        let Some(bytes) = bytes else {
+            return before.ok_or_else(|| Error::new("a step relies on a piece of state that was never written"));
+        };
+        let checksum = xxh3_64(&bytes);
+        let same = before.filter(|place| place.checksum == checksum && place.length == bytes.len() as u64);
+        Ok(same.unwrap_or_else(|| self.add(bytes, checksum)))
+    }
+
+    fn add(&mut self, bytes: Vec<u8>, checksum: u64) -> Place {
+        let (offset, length) = (VERSION.len() as u64 + self.length, bytes.len() as u64);
+        self.length += length;
+        self.pieces.push(bytes);
+        Place { file: self.number, offset, length, checksum }
+    }
+}

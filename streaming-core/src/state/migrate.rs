@@ -1,0 +1,155 @@
+//! Converts the values in a step's stored pieces to another type, and leaves all else in them as it is.
+
+use std::fmt;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::key::SHORT;
+use super::shape::{self, UNKNOWN};
+use super::{Layout, PieceId, inconsistent, kind};
+use crate::rdd::tasks;
+use crate::stored::{self, Reader};
+use crate::{Error, Result};
+
+/// Reads an old value, and writes the new one. It runs only while a checkpoint is opened.
+type Convert = Box<dyn Fn(&[u8], &mut Vec<u8>) -> Result<()> + Send + Sync>;
+
+/// A user's function from one type of value to another.
+pub(crate) struct Migration {
+    from: String,
+    to: String,
+    convert: Convert,
+}
+
+impl Migration {
+    pub fn new<Old: DeserializeOwned, New: Serialize + DeserializeOwned>(
+        convert: impl Fn(Old) -> New + Send + Sync + 'static,
+    ) -> Self {
+        let convert = move |old: &[u8], out: &mut Vec<u8>| Ok(stored::write(&convert(Reader::new(old).read()?), out)?);
+        Self { from: shape::of::<Old>(), to: shape::of::<New>(), convert: Box::new(convert) }
+    }
+
+    /// Only a change of type tells a checkpoint that needs the migration from one that has had it.
+    pub fn check(&self) -> Result<()> {
+        if self.from == self.to && !self.from.contains(UNKNOWN) {
+            return Err(Error::new(format_args!("`migrate_state` must change the type, but both are `{}`", self.to)));
+        }
+        Ok(())
+    }
+
+    pub fn takes(&self, layout: &Layout) -> bool {
+        layout.types.last().is_some_and(|(_, shape)| *shape == self.from)
+    }
+
+    pub fn apply(&self, layout: &mut Layout, pieces: &mut [(PieceId, Vec<u8>)]) -> Result<()> {
+        let convert = |part, old: &[u8], out: &mut Vec<u8>| match part {
+            Part::Key => Ok(()),
+            Part::Value => (self.convert)(old, out),
+        };
+        let convert =
+            |(id, bytes): &mut (PieceId, Vec<u8>)| rewrite(layout, *id, bytes, convert).map(|new| *bytes = new);
+        tasks::each(pieces.iter_mut().collect(), convert).into_iter().collect::<Result<()>>()?;
+        layout.types.last_mut().into_iter().for_each(|(_, shape)| shape.clone_from(&self.to));
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Migration {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} to {}", self.from, self.to)
+    }
+}
+
+/// Something of the user's in a piece.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Part {
+    Key,
+    Value,
+}
+
+/// Copies a piece. `visit` is shown each key, and writes what is to stand in the place of each value.
+pub(super) fn rewrite(
+    layout: &Layout,
+    id: PieceId,
+    bytes: &[u8],
+    visit: impl FnMut(Part, &[u8], &mut Vec<u8>) -> Result<()>,
+) -> Result<Vec<u8>> {
+    let mut piece = Rewriter { reader: Reader::new(bytes), out: Vec::new(), visit };
+    match (layout.kind.as_str(), id.kind) {
+        ("keyed state", kind::KEYS) => piece.table(Rewriter::state)?,
+        ("keyed state", _) => {}
+        ("reduced window", kind::KEYS) => piece.table(|_| Ok(()))?,
+        ("reduced window", kind) => piece.rows(kind == kind::REST)?,
+        ("window", _) => piece.records()?,
+        _ => return Err(inconsistent()),
+    }
+    if piece.reader.is_empty() { Ok(piece.out) } else { Err(inconsistent()) }
+}
+
+struct Rewriter<'a, F> {
+    reader: Reader<'a>,
+    out: Vec<u8>,
+    visit: F,
+}
+
+impl<F: FnMut(Part, &[u8], &mut Vec<u8>) -> Result<()>> Rewriter<'_, F> {
+    fn table(&mut self, value: impl Fn(&mut Self) -> Result<()>) -> Result<()> {
+        let (changed, new) = (u32::from_le_bytes(self.copy()?), u32::from_le_bytes(self.copy()?));
+        (0..changed).try_for_each(|_| self.copy::<4>().and_then(|_| value(self)))?;
+        (0..new).try_for_each(|_| self.key().and_then(|()| value(self)))
+    }
+
+    fn key(&mut self) -> Result<()> {
+        let length = match self.copy()? {
+            [0] => u32::from_le_bytes(self.copy()?) as usize,
+            [short] => short.into(),
+        };
+        let key = self.reader.slice(length)?;
+        self.out.extend_from_slice(key);
+        let padded = [key, &[0; SHORT]].concat();
+        (self.visit)(Part::Key, Reader::new(&padded).raw()?, &mut Vec::new())
+    }
+
+    /// An optional value, and when its key was last seen.
+    fn state(&mut self) -> Result<()> {
+        let (tag, value) = self.reader.raw()?.split_at(1);
+        self.out.extend_from_slice(tag);
+        if !value.is_empty() {
+            (self.visit)(Part::Value, value, &mut self.out)?;
+        }
+        self.out.extend_from_slice(self.reader.raw()?);
+        Ok(())
+    }
+
+    fn rows(&mut self, has_header: bool) -> Result<()> {
+        if has_header {
+            self.out.extend_from_slice(self.reader.raw()?);
+        }
+        while !self.reader.is_empty() {
+            self.copy::<4>()?;
+            (self.visit)(Part::Value, self.reader.raw()?, &mut self.out)?;
+        }
+        Ok(())
+    }
+
+    fn records(&mut self) -> Result<()> {
+        self.copy::<8>()?;
+        while !self.reader.is_empty() {
+            let length = u64::from_le_bytes(self.reader.array()?);
+            let (mut old, mut new) = (Reader::new(self.reader.slice(length as usize)?), Vec::new());
+            while !old.is_empty() {
+                (self.visit)(Part::Value, old.raw()?, &mut new)?;
+            }
+            self.out.extend((new.len() as u64).to_le_bytes());
+            self.out.append(&mut new);
+        }
+        Ok(())
+    }
+
+    fn copy<const N: usize>(&mut self) -> Result<[u8; N]> {
+        let bytes = self.reader.array()?;
+        self.out.extend(bytes);
+        Ok(bytes)
+    }
+}
