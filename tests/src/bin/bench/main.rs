@@ -1,5 +1,6 @@
 //! `bench ours DATA_DIR WORKLOAD PASSES` prints `records seconds checksum..` for each pass, as the peers do.
 
+mod checkpoints;
 mod data;
 mod in_memory;
 mod tick;
@@ -32,11 +33,12 @@ struct Pass {
 fn main() -> Result<(), BoxError> {
     let options = Options::parse();
     let text = || data::lines(&options.data.join("text.txt"));
+    let state = || data::pairs(20_000_000, 5_000_000);
     match (options.engine.as_str(), options.workload.as_str()) {
         ("ours", "seed") => options.repeat(text()?, in_memory::seed),
         ("ours", "wordcount") => options.repeat(text()?, in_memory::wordcount),
         ("ours", "sliding") => options.repeat(data::pairs(30_000_000, 100_000), in_memory::sliding),
-        ("ours", "state") => options.repeat(data::pairs(20_000_000, 5_000_000), in_memory::state),
+        ("ours", "state") => options.repeat(state(), in_memory::state),
         ("ours", "ysb") => {
             let ads = data::lines(&options.data.join("ads.tsv"))?;
             let campaigns = ads.iter().filter_map(|line| line.split_once('\t')).collect();
@@ -44,6 +46,10 @@ fn main() -> Result<(), BoxError> {
                 .repeat(data::lines(&options.data.join("events.jsonl"))?, |events| in_memory::ysb(events, &campaigns))
         }
         ("ours", "tick") => options.repeat(&text()?[..50_000], tick::tick),
+        ("ours", "checkpointed") => options.repeat(state(), checkpoints::checkpointed),
+        ("baseline", "checkpointed") => options.repeat(state(), |pairs| checkpoints::repeated(pairs, None)),
+        ("ours", "recovery") => options.repeat(state(), checkpoints::recovery),
+        ("baseline", "recovery") => options.repeat(state(), checkpoints::recomputation),
         (engine, workload) => Err(format!("{engine} has no workload {workload}").into()),
     }
 }
