@@ -27,6 +27,7 @@ stream!(
             .union(mapped)
             .union(floats.join(windowed).map_values(|(a, b)| a - b))
             .union(floats.values().reduce(|a, b| a + b).map(|sum| ("all", sum)))
+            .union(floats.reduce_by_key(|a, b| a + b).values().reduce(|a, b| a + b).map(|sum| ("keys", sum)))
             .union(mapped.state_snapshots().values().reduce(|a, b| a + b).map(|sum| ("state", sum)))
             .map_values(f64::to_bits)
             .write_to(out);
