@@ -64,11 +64,14 @@ impl Log {
             _ => None,
         });
         let last = numbers.fold(manifest.log, u64::max);
-        let mut entries = Vec::new();
+        let (mut entries, mut before_last) = (Vec::new(), 0);
         for number in (manifest.log..=last).filter(|_| manifest.timeline.is_some()) {
+            before_last = entries.len();
             read_segment(directory, Name::Log(number), seed(&manifest.id, number), &mut entries)?;
         }
-        Ok((entries, last + 1))
+        // An empty segment is used again, so that starts which keep failing pile up no files.
+        let next = last + u64::from(entries.len() > before_last);
+        Ok((entries, next))
     }
 
     /// Returns once `entry` is durable.

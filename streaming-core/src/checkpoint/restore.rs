@@ -190,7 +190,7 @@ impl Visitor for Load<'_> {
         let (mut layout, mut is_migrated) = (step.layout.clone(), false);
         let mut migrations = self.upgrades.migrations.iter().filter(|(step, _)| step == name);
         while let Some(misfit) = state.schema().misfit(&layout, &pieces)? {
-            if let Some((_, migration)) = migrations.find(|(_, migration)| migration.takes(&layout)) {
+            if let Some((_, migration)) = migrations.find(|(_, migration)| migration.takes(&layout, &pieces)) {
                 migration.apply(&mut layout, &mut pieces)?;
                 is_migrated = true;
             } else if self.upgrades.steps.drops(name) {

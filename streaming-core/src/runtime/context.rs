@@ -125,7 +125,7 @@ impl<C: Clock, L: StreamingListener> StreamingContext<C, L> {
     ///
     /// The values are a key's state, a window's partial results, or the records of a window that does not reduce.
     /// Several migrations of one step apply in order, each if it is needed.
-    pub fn migrate_state<Old: DeserializeOwned, New: Serialize + DeserializeOwned>(
+    pub fn migrate_state<Old: Serialize + DeserializeOwned, New: Serialize + DeserializeOwned>(
         mut self,
         step: impl Into<String>,
         convert: impl Fn(Old) -> New + Send + Sync + 'static,

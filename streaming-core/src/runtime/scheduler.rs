@@ -73,7 +73,7 @@ impl<G: Graph, C: Clock, L: StreamingListener> JobScheduler<G, C, L> {
         let Some(log) = self.checkpointer.as_ref().map(|checkpointer| checkpointer.log().clone()) else {
             return self.submit_job_set(&mut batch);
         };
-        let mut has_input = batch.has_input();
+        let (log, mut has_input) = (&log, batch.has_input());
         if has_input {
             log.append(&batch.take_entry())?;
         }
@@ -82,14 +82,8 @@ impl<G: Graph, C: Clock, L: StreamingListener> JobScheduler<G, C, L> {
             has_input = next.has_input();
             let entry = has_input.then(|| next.take_entry());
             thread::scope(|scope| {
-                let logging = entry
-                    .map(|entry| {
-                        thread::Builder::new().spawn_scoped(scope, {
-                            let log = &log;
-                            move || log.append(&entry)
-                        })
-                    })
-                    .transpose()?;
+                let append = |entry| thread::Builder::new().spawn_scoped(scope, move || log.append(entry));
+                let logging = entry.as_ref().map(append).transpose()?;
                 self.submit_job_set(&mut batch)?;
                 logging.map_or(Ok(()), |logging| logging.join().unwrap_or_else(|_| Err(Error::new("logging panicked"))))
             })?;
@@ -97,7 +91,7 @@ impl<G: Graph, C: Clock, L: StreamingListener> JobScheduler<G, C, L> {
         }
         if !has_input {
             let entry = batch.take_entry();
-            batch.jobs.log_on_output(&log, entry);
+            batch.jobs.log_on_output(log, entry);
         }
         self.submit_job_set(&mut batch)?;
         let now = self.generator.now();

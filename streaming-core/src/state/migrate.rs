@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::key::SHORT;
+use super::schema::Type;
 use super::shape::{self, UNKNOWN};
 use super::{Layout, PieceId, inconsistent, kind};
 use crate::rdd::tasks;
@@ -17,29 +18,31 @@ type Convert = Box<dyn Fn(&[u8], &mut Vec<u8>) -> Result<()> + Send + Sync>;
 
 /// A user's function from one type of value to another.
 pub(crate) struct Migration {
-    from: String,
+    from: Type,
     to: String,
     convert: Convert,
 }
 
 impl Migration {
-    pub fn new<Old: DeserializeOwned, New: Serialize + DeserializeOwned>(
+    pub fn new<Old: Serialize + DeserializeOwned, New: Serialize + DeserializeOwned>(
         convert: impl Fn(Old) -> New + Send + Sync + 'static,
     ) -> Self {
         let convert = move |old: &[u8], out: &mut Vec<u8>| Ok(stored::write(&convert(Reader::new(old).read()?), out)?);
-        Self { from: shape::of::<Old>(), to: shape::of::<New>(), convert: Box::new(convert) }
+        Self { from: Type::of::<Old>("value"), to: shape::of::<New>(), convert: Box::new(convert) }
     }
 
     /// Only a change of type tells a checkpoint that needs the migration from one that has had it.
     pub fn check(&self) -> Result<()> {
-        if self.from == self.to && !self.from.contains(UNKNOWN) {
+        if self.from.shape() == self.to && !self.to.contains(UNKNOWN) {
             return Err(Error::new(format_args!("`migrate_state` must change the type, but both are `{}`", self.to)));
         }
         Ok(())
     }
 
-    pub fn takes(&self, layout: &Layout) -> bool {
-        layout.types.last().is_some_and(|(_, shape)| *shape == self.from)
+    /// Whether the stored values are of the type that this converts.
+    pub fn takes(&self, layout: &Layout, pieces: &[(PieceId, Vec<u8>)]) -> bool {
+        layout.types.last().is_some_and(|(_, shape)| *shape == self.from.shape())
+            && matches!(self.from.first_change(layout, pieces), Ok(None))
     }
 
     pub fn apply(&self, layout: &mut Layout, pieces: &mut [(PieceId, Vec<u8>)]) -> Result<()> {
@@ -57,7 +60,7 @@ impl Migration {
 
 impl fmt::Debug for Migration {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} to {}", self.from, self.to)
+        write!(f, "{} to {}", self.from.shape(), self.to)
     }
 }
 

@@ -24,8 +24,9 @@ pub struct Schema {
     layout: OnceLock<Layout>,
 }
 
+/// One of the user's types, as checkpoints are compared with it.
 #[derive(Debug)]
-struct Type {
+pub(super) struct Type {
     role: &'static str,
     shape: fn() -> String,
     read_and_write: fn(&'static [u8]) -> Result<Saved>,
@@ -51,8 +52,7 @@ impl Schema {
 
     /// Adds the type of the step's keys, values or records.
     pub(crate) fn with<T: Storable<'static>>(mut self, role: &'static str) -> Self {
-        let read_and_write = |bytes| Saved::new(&Reader::new(bytes).read::<T>()?);
-        self.types.push(Type { role, shape: shape::of::<T>, read_and_write });
+        self.types.push(Type::of::<T>(role));
         self
     }
 
@@ -60,7 +60,7 @@ impl Schema {
         self.layout.get_or_init(|| Layout {
             kind: self.kind.to_owned(),
             window: self.frame.map(|frame| (frame.length, frame.slide)),
-            types: self.types.iter().map(|ty| (ty.role.to_owned(), (ty.shape)())).collect(),
+            types: self.types.iter().map(|ty| (ty.role.to_owned(), ty.shape())).collect(),
         })
     }
 
@@ -69,10 +69,8 @@ impl Schema {
         if stored != self.layout() {
             return Ok(Some(format!("the checkpoint holds {stored}, but the step now keeps {}", self.layout())));
         }
-        for (ty, (_, shape)) in self.types.iter().zip(&stored.types) {
-            if shape.contains(UNKNOWN)
-                && let Some(how) = ty.first_change(stored, pieces)?
-            {
+        for ty in &self.types {
+            if let Some(how) = ty.first_change(stored, pieces)? {
                 return Ok(Some(format!("the type of the step's {} has changed: {how}", ty.role)));
             }
         }
@@ -81,8 +79,19 @@ impl Schema {
 }
 
 impl Type {
+    pub fn of<T: Storable<'static>>(role: &'static str) -> Self {
+        Self { role, shape: shape::of::<T>, read_and_write: |bytes| Saved::new(&Reader::new(bytes).read::<T>()?) }
+    }
+
+    pub fn shape(&self) -> String {
+        (self.shape)()
+    }
+
     /// Where the shape cannot tell, stored values must: one of each size has to come back as it is when read and written.
-    fn first_change(&self, layout: &Layout, pieces: &[(PieceId, Vec<u8>)]) -> Result<Option<String>> {
+    pub fn first_change(&self, layout: &Layout, pieces: &[(PieceId, Vec<u8>)]) -> Result<Option<String>> {
+        if !self.shape().contains(UNKNOWN) {
+            return Ok(None);
+        }
         let wanted = if self.role == "key" { Part::Key } else { Part::Value };
         let (mut sizes, mut sampled, mut change) = (HashSet::new(), 0, None);
         for (id, bytes) in pieces {
