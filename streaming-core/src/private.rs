@@ -12,8 +12,15 @@ pub use crate::graph::lineage::*;
 pub use crate::graph::operators::*;
 pub use crate::graph::output::{SinkOutput, foreach_partition, foreach_rdd, foreach_rdd_timed, print, write_to};
 pub use crate::graph::plan::StreamId;
+pub use crate::graph::slide::Slide;
 pub use crate::graph::{NamedState, Visitor};
+use crate::rdd::{Rdd, Transformations, parallelize};
 pub use crate::state::{KeyedState, RecordWindow, ReducedWindow, Snapshots};
+
+/// The RDD of a stream that did not compile.
+pub fn unbuilt<T>() -> Option<impl Rdd<Item = T>> {
+    Some(parallelize([(); 0]).filter_map(|()| None))
+}
 
 /// The graph of a pipeline that did not compile.
 pub enum Unbuilt {}

@@ -14,6 +14,9 @@ pub struct Duration {
 
 impl Duration {
     pub fn read(written: &Expr) -> syn::Result<Self> {
+        if let Expr::Group(group) = written {
+            return Self::read(&group.expr);
+        }
         let Expr::Lit(ExprLit { lit, .. }) = written else {
             return Ok(Self { written: written.clone(), millis: None });
         };

@@ -1,4 +1,6 @@
-//! A pipeline that has passed every check, so that expansion has nothing left to refuse.
+//! What is sound of a pipeline, so that expansion has nothing left to refuse.
+
+use std::collections::BTreeSet;
 
 use syn::{Attribute, Expr, ExprPath, Ident, Type, Visibility};
 
@@ -14,6 +16,8 @@ pub struct Pipeline {
     /// The inputs, then the `let`s. A stream is known by its place here, and comes after its parents.
     pub streams: Vec<Stream>,
     pub outputs: Vec<Chain>,
+    /// The sound beginnings of chains with a mistake, in whose closures an editor can still help.
+    pub loose_ends: Vec<Chain>,
 }
 
 pub enum Form {
@@ -54,7 +58,13 @@ pub struct Stream {
 pub enum Definition {
     Input,
     Chain(Chain),
-    Fragment { path: ExprPath, streams: Vec<Chain>, arguments: Vec<Expr> },
+    Fragment {
+        path: ExprPath,
+        streams: Vec<Chain>,
+        arguments: Vec<Expr>,
+    },
+    /// It has a mistake, but its declared type lets the streams after it be checked.
+    Broken,
 }
 
 /// A named stream and the operators called on it.
@@ -99,22 +109,27 @@ pub enum Given {
 }
 
 impl Pipeline {
-    /// For each stream, the place of the last stream that uses it; or one past them all, if an output does.
-    pub fn last_uses(&self) -> Vec<usize> {
-        let chains = self.streams.iter().map(|stream| match &stream.definition {
-            Definition::Input => &[],
-            Definition::Chain(chain) => std::slice::from_ref(chain),
-            Definition::Fragment { streams, .. } => streams.as_slice(),
-        });
-        let mut last_uses = vec![0; self.streams.len()];
-        for (at, chains) in chains.chain([self.outputs.as_slice()]).enumerate() {
-            chains.iter().flat_map(Chain::roots).for_each(|root| last_uses[root.stream] = at);
-        }
-        last_uses
+    pub fn inputs(&self) -> &[Stream] {
+        &self.streams[..self.streams.partition_point(|stream| matches!(stream.definition, Definition::Input))]
     }
 }
 
 impl Stream {
+    /// The places of the streams that it is made of.
+    pub fn parents(&self) -> BTreeSet<usize> {
+        let chains = match &self.definition {
+            Definition::Input | Definition::Broken => &[],
+            Definition::Chain(chain) => std::slice::from_ref(chain),
+            Definition::Fragment { streams, .. } => streams.as_slice(),
+        };
+        chains.iter().flat_map(Chain::roots).map(|root| root.stream).collect()
+    }
+
+    /// Whether a batch holds it in several places, and so behind an `Arc`.
+    pub fn is_shared(&self) -> bool {
+        self.uses > 1 || self.sets_aside || self.stateful().is_some()
+    }
+
     pub fn last_call(&self) -> Option<&Call> {
         match &self.definition {
             Definition::Chain(chain) => chain.calls.last(),
@@ -131,6 +146,11 @@ impl Stream {
 }
 
 impl Chain {
+    /// The place among the parameters of the sink that it ends in.
+    pub fn sink(&self) -> Option<usize> {
+        if let Given::Sink(at) = self.calls.last()?.argument(Argument::Sink)? { Some(*at) } else { None }
+    }
+
     /// Its root, and those of the chains among its arguments, in the order written.
     pub fn roots(&self) -> Vec<&Root> {
         let nested = self.calls.iter().flat_map(Call::streams).flat_map(Self::roots);

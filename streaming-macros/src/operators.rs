@@ -48,7 +48,7 @@ pub enum Keeps {
     Lent,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Argument {
     Function,
     Inverse,

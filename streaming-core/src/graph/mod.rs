@@ -7,9 +7,11 @@ pub(crate) mod lineage;
 pub(crate) mod operators;
 pub(crate) mod output;
 pub(crate) mod plan;
+pub(crate) mod slide;
 
 use self::input::InputDStream;
 use self::job::JobSet;
+pub use self::lineage::Lineage;
 use self::output::SinkOutput;
 use self::plan::Plan;
 use crate::rdd::Rdd;
@@ -50,26 +52,18 @@ pub trait Visitor {
 
 /// A named stream. [`stream!`](crate::stream) makes a unit struct for each, and pastes its closures into `compute`.
 ///
-/// `Batch` is a type private to the pipeline, which lends one batch its inputs, parameters and state.
+/// `Batch` is a type private to the pipeline, which lends one batch its tick and the shared parameters.
 pub trait DStream<'b, Batch> {
     /// The records, which may borrow from the batch for `'b`.
     type Item;
 
-    /// This batch's lineage. It runs no closure on any record.
-    ///
-    /// It calls `compute` of the stream written before it, and so on up to the inputs. Being handed its parents instead
-    /// would make their types part of each closure's, and the time to compile would double with each stream.
-    fn compute(batch: Batch) -> Lineage<Batch, impl Rdd<Item = Self::Item>, impl Sized>;
-}
+    /// Its source or its parents' [`Lineage`]s, and its state.
+    type Needs;
 
-/// What [`DStream::compute`] gives.
-pub struct Lineage<Batch, R, Earlier> {
-    /// The stream's RDD, if its parents have a batch at this time.
-    pub rdd: Option<R>,
-    /// The RDDs of earlier streams that later ones use, and a closure that brings all state so far up to date.
-    pub earlier: Earlier,
-    /// What is left to lend to later streams.
-    pub batch: Batch,
+    /// This batch's RDD, if the parents have one at this time. It runs no closure on any record.
+    ///
+    /// The closure is for after the batch's jobs: it brings the state inside a fragment up to date.
+    fn compute(batch: Batch, needs: Self::Needs) -> (Option<impl Rdd<Item = Self::Item>>, impl FnOnce());
 }
 
 /// A step's state, under the name that checkpoints know it by.
@@ -78,8 +72,22 @@ pub struct NamedState<P> {
     pub state: P,
 }
 
-impl<P: Persistent> NamedState<P> {
-    pub fn accept(&mut self, visitor: &mut impl Visitor) -> Result<()> {
+/// Holds for all state, and exists for its message.
+#[diagnostic::on_unimplemented(
+    message = "this step's state cannot go into checkpoints",
+    label = "keeps state",
+    note = "derive `Clone`, `Serialize` and `Deserialize` for what it keeps"
+)]
+pub trait Kept: Persistent {}
+
+#[diagnostic::do_not_recommend]
+impl<P: Persistent> Kept for P {}
+
+impl<P> NamedState<P> {
+    pub fn accept(&mut self, visitor: &mut impl Visitor) -> Result<()>
+    where
+        P: Kept,
+    {
         catch(|| visitor.state(&self.name, &mut self.state)).flatten().map_err(|error| error.in_stream(&self.name))
     }
 }

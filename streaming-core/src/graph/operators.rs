@@ -3,13 +3,14 @@
 //! The public functions know the parent's type, so that users' closures get theirs inferred, and so hold no closure.
 
 use std::borrow::Borrow;
+use std::time::Duration;
 
 use crate::rdd::keyed_steps::{self, twice};
 use crate::rdd::map_side::Partitions;
 use crate::rdd::narrow::reshape;
 use crate::rdd::stage::{computed, stage};
 use crate::rdd::{Data, Key, Operator, Pair, Rdd, Transformations, steps};
-use crate::state::{self, KeyedState, RecordWindow, ReducedWindow, Snapshots, State, StateValue};
+use crate::state::{self, Frame, KeyedState, RecordWindow, ReducedWindow, Snapshots, State, StateValue};
 use crate::{Storable, Tick, Time};
 
 pub fn count(parent: impl Rdd) -> impl Rdd<Item = u64> {
@@ -68,6 +69,16 @@ fn lending<'b, B: ?Sized + Sync + 'b, T: Borrow<B> + Send + Sync>(
         held.iter().collect()
     };
     stage("by_ref", Partitions, split, |records: &'b Vec<T>| records.iter().map(T::borrow))
+}
+
+/// Calls `new` under a bound whose failure reads better.
+pub fn reduced_window<K: Storable<'static>, V: StateValue>(frame: Frame) -> ReducedWindow<V> {
+    ReducedWindow::new::<K>(frame)
+}
+
+/// Calls `new` under a bound whose failure reads better.
+pub fn keyed_state<K: Storable<'static>, S: StateValue>(timeout: Option<Duration>) -> KeyedState<S> {
+    KeyedState::new::<K>(timeout)
 }
 
 pub fn window<'b, T: Data + Storable<'b>>(

@@ -136,6 +136,7 @@ pub trait Pair {
     fn split(self) -> (Self::Key, Self::Value);
 }
 
+#[diagnostic::do_not_recommend]
 impl<K, V> Pair for (K, V) {
     type Key = K;
     type Value = V;

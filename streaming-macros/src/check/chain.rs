@@ -1,11 +1,12 @@
 //! A stream and the operators called on it.
 
 use syn::visit_mut::{self, VisitMut};
-use syn::{Expr, ExprLit, ExprMethodCall, GenericArgument, Ident, Lit};
+use syn::{Expr, ExprField, ExprLit, ExprMethodCall, GenericArgument, Ident, Lit, Member};
 
 use super::Checker;
 use crate::model::{Call, Chain, Definition, Given, Role, View};
 use crate::operators::{Argument, Keeps, Kind, Operator};
+use crate::parse::UNREAD;
 
 /// Where a chain stands, which decides how it may end.
 #[derive(Clone, Copy)]
@@ -29,18 +30,34 @@ pub fn ident(expr: &Expr) -> Option<&Ident> {
     if let Expr::Path(path) = bare(expr) { path.path.get_ident() } else { None }
 }
 
+/// Whether `expr` stands for code whose syntax error has been noted.
+pub fn is_unread(expr: &Expr) -> bool {
+    matches!(bare(expr), Expr::Macro(unread) if unread.mac.path.is_ident(UNREAD))
+}
+
+/// What follows a `.` in a chain.
+pub enum Link<'a> {
+    Call(&'a ExprMethodCall),
+    /// A name without arguments.
+    Bare(&'a Ident),
+}
+
 /// What a row of method calls starts from, and the calls in order.
-pub fn unchain(mut expr: &Expr) -> (&Expr, Vec<&ExprMethodCall>) {
-    let mut calls = Vec::new();
+pub fn unchain(mut expr: &Expr) -> (&Expr, Vec<Link<'_>>) {
+    let mut links = Vec::new();
     loop {
         match bare(expr) {
             Expr::MethodCall(call) => {
-                calls.push(call);
+                links.push(Link::Call(call));
                 expr = &call.receiver;
+            }
+            Expr::Field(ExprField { base, member: Member::Named(name), .. }) => {
+                links.push(Link::Bare(name));
+                expr = base;
             }
             // `a.join(&b)` is as good as `a.join(b)`.
             Expr::Reference(reference) => expr = &reference.expr,
-            root => return (root, calls.into_iter().rev().collect()),
+            root => return (root, links.into_iter().rev().collect()),
         }
     }
 }
@@ -48,21 +65,34 @@ pub fn unchain(mut expr: &Expr) -> (&Expr, Vec<&ExprMethodCall>) {
 impl Checker {
     pub(super) fn chain(&mut self, expr: &Expr, place: Place<'_>) -> Option<Chain> {
         let errors = self.errors.len();
-        let (root, written) = unchain(expr);
+        let (root, links) = unchain(expr);
         let mut chain = self.root(root);
         let mut whole = true;
-        for written in written {
-            match (self.call(written), &mut chain) {
-                (Some(call), Some(chain)) if whole => self.append(chain, call),
-                (call, _) => whole &= call.is_some(),
+        for link in links {
+            let call = match link {
+                Link::Call(written) => self.call(written),
+                Link::Bare(name) => self.operator(name).and_then(|Operator { usage, .. }| {
+                    self.unknown_operators.push(name.clone());
+                    self.refuse(name, format!("`{name}` must be called: write `.{name}({usage})`"))
+                }),
+            };
+            match (call, &mut chain) {
+                (Some(call), Some(chain)) if whole => whole = self.append(chain, call),
+                _ => whole = false,
             }
         }
-        let chain = chain?;
+        let mut chain = chain?;
         self.ends_well(&chain, place, whole.then_some(expr));
         if whole && matches!(place, Place::Output) {
             self.slide(&chain);
         }
-        (whole && self.errors.len() == errors).then_some(chain)
+        if whole && self.errors.len() == errors {
+            return Some(chain);
+        }
+        let needs_more = |call: &Call| matches!(call.operator.kind, Kind::Stateful(_) | Kind::Output);
+        chain.calls.truncate(chain.calls.iter().position(needs_more).unwrap_or(usize::MAX));
+        self.loose_ends.push(chain);
+        None
     }
 
     fn root(&mut self, root: &Expr) -> Option<Chain> {
@@ -71,6 +101,7 @@ impl Checker {
         }
         self.excuse(root);
         let message = match root {
+            _ if is_unread(root) => return None,
             Expr::Call(_) => "a fragment's result needs a name and a type: `let name: DStream<..> = fragment(..);`",
             _ => "expected a stream's name, and operators called on it",
         };
@@ -169,7 +200,8 @@ impl Checker {
         }
     }
 
-    fn append(&mut self, chain: &mut Chain, call: Call) {
+    /// Tells whether what the chain gives is still known.
+    fn append(&mut self, chain: &mut Chain, call: Call) -> bool {
         let (name, parent) = (call.operator.name, &mut self.streams[chain.root.stream]);
         let on_root = chain.calls.is_empty() && chain.root.view == View::Records;
         let ends_in = |operator| {
@@ -179,6 +211,9 @@ impl Checker {
         };
         let is_source = matches!(parent.definition, Definition::Input) && !self.is_fragment;
         match call.operator.kind {
+            Kind::View | Kind::Modifier(_) if on_root && matches!(parent.definition, Definition::Broken) => {
+                return false;
+            }
             _ if matches!(name, "dead_letters" | "skip_bad_records")
                 && on_root
                 && (is_source || ends_in("try_map")) =>
@@ -214,6 +249,7 @@ impl Checker {
             },
             _ => chain.calls.push(call),
         }
+        true
     }
 
     /// State ends a typed `let`, and an output ends a statement. `whole` is the chain's code if all of it was read.

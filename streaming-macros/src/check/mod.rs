@@ -1,4 +1,4 @@
-//! Turns a function into a [`Pipeline`], or finds all its independent mistakes.
+//! Turns a function into a [`Pipeline`], and finds all its independent mistakes.
 //!
 //! After a mistake the checker goes on with what it can still know, and says nothing of what merely follows from it.
 
@@ -11,40 +11,50 @@ use std::collections::HashMap;
 use std::fmt::Display;
 
 use quote::ToTokens;
-use syn::{Error, Expr, ExprCall, Ident, ItemFn, Local, Pat, Stmt, Type};
+use syn::{Error, Expr, ExprCall, Ident, ItemFn, Local, Pat, Stmt, Type, parse_quote};
 
 use self::chain::Place;
+pub use self::signature::result_type;
 use crate::model::{Chain, Definition, Parameter, Pipeline, Role, Stream, struct_name};
 use crate::operators::{Keeps, Kind};
 use crate::types;
 
-pub fn check(function: &ItemFn) -> Result<Pipeline, Vec<Error>> {
+pub struct Checked {
+    /// `None` if a mistake in the signature leaves nothing to build on.
+    pub pipeline: Option<Pipeline>,
+    pub errors: Vec<Error>,
+    pub unknown_operators: Vec<Ident>,
+}
+
+pub fn check(function: &ItemFn) -> Checked {
     let mut checker = Checker {
         later: function.block.stmts.iter().filter_map(declared_name).cloned().collect(),
         ..Checker::default()
     };
     let form = checker.signature(function);
-    let result = signature::result_type(function);
+    let result = result_type(function);
     let mut statements = function.block.stmts.as_slice();
     let tail = result.and_then(|_| checker.split_result(function, &mut statements));
     statements.iter().for_each(|statement| checker.statement(statement, result.is_some()));
-    match result.zip(tail) {
-        Some((item, tail)) => checker.result(&function.sig.ident, item, tail),
-        None if result.is_none() && !checker.has_output => {
-            let message =
-                "this pipeline has no output: end a stream with `.print()`, `.foreach_rdd(..)` or `.write_to(..)`";
-            checker.error(&function.sig.ident, message);
-            checker.incomplete = true;
-        }
-        None => {}
+    if let Some(item) = result {
+        checker.result(&function.sig.ident, item, tail);
+    } else if !checker.has_output {
+        let message =
+            "this pipeline has no output: end a stream with `.print()`, `.foreach_rdd(..)` or `.write_to(..)`";
+        checker.error(&function.sig.ident, message);
+        checker.incomplete = true;
     }
     checker.everything_leads_somewhere();
 
-    let Checker { errors, parameters, streams, outputs, .. } = checker;
-    let Some(form) = form.filter(|_| errors.is_empty()) else { return Err(errors) };
-    let attributes = function.attrs.iter().filter(|attribute| !attribute.path().is_ident("batch")).cloned().collect();
+    let Checker { errors, parameters, streams, outputs, loose_ends, unknown_operators, .. } = checker;
+    let mut attributes: Vec<_> =
+        function.attrs.iter().filter(|attribute| !attribute.path().is_ident("batch")).cloned().collect();
+    // What was left out would have used names that now seem unused.
+    attributes.extend((!errors.is_empty()).then(|| parse_quote!(#[allow(unused, unexpected_cfgs)])));
     let (visibility, name) = (function.vis.clone(), function.sig.ident.clone());
-    Ok(Pipeline { attributes, visibility, name, form, parameters, streams, outputs })
+    let pipeline =
+        form.map(|form| Pipeline { attributes, visibility, name, form, parameters, streams, outputs, loose_ends });
+    Checked { pipeline, errors, unknown_operators }
 }
 
 /// The name that a `let` declares.
@@ -67,6 +77,8 @@ struct Checker {
     parameters: Vec<Parameter>,
     streams: Vec<Stream>,
     outputs: Vec<Chain>,
+    loose_ends: Vec<Chain>,
+    unknown_operators: Vec<Ident>,
     names: HashMap<Ident, Name>,
     /// The names in the order they were declared.
     order: Vec<Ident>,
@@ -90,7 +102,7 @@ enum Meaning {
     /// A `let` without a type, which becomes part of the chain that uses it.
     Alias(Chain),
     Parameter(usize),
-    /// A stream whose definition has a mistake.
+    /// A stream with a mistake, and no type to go on with.
     Broken,
 }
 
@@ -108,7 +120,7 @@ impl Checker {
     fn statement(&mut self, statement: &Stmt, in_fragment: bool) {
         match statement {
             Stmt::Local(local) => self.local(local),
-            Stmt::Expr(expr, _) if in_fragment => {
+            Stmt::Expr(expr, _) if in_fragment && !chain::is_unread(expr) => {
                 self.error(expr, "a fragment has no outputs: return the stream, and write it out in the pipeline");
                 self.excuse(expr);
             }
@@ -134,7 +146,7 @@ impl Checker {
             self.error(attribute, "a stream takes no attributes");
         }
         let meaning = match ty.map(|ty| (ty, types::argument_of("DStream", ty))) {
-            Some((_, Some(item))) => self.stream(name, item, &init.expr).map(Meaning::Stream),
+            Some((_, Some(item))) => Some(Meaning::Stream(self.stream(name, item, &init.expr))),
             Some((ty, None)) => {
                 self.excuse(&init.expr);
                 self.refuse(ty, "a `let` here declares a `DStream<Record>`: pass any other value as a parameter")
@@ -144,17 +156,18 @@ impl Checker {
         self.declare(name, meaning.unwrap_or(Meaning::Broken));
     }
 
-    fn stream(&mut self, name: &Ident, item: &Type, expr: &Expr) -> Option<usize> {
-        let (definition, slide) = match chain::bare(expr) {
-            Expr::Call(call) => (self.fragment_call(call)?, None),
-            expr => {
-                let chain = self.chain(expr, Place::Typed)?;
+    fn stream(&mut self, name: &Ident, item: &Type, expr: &Expr) -> usize {
+        let errors = self.errors.len();
+        let defined = match chain::bare(expr) {
+            Expr::Call(call) => self.fragment_call(call).map(|definition| (definition, None)),
+            expr => self.chain(expr, Place::Typed).map(|chain| {
                 self.fits_its_state(&chain, item);
                 let slide = self.slide(&chain);
                 (Definition::Chain(chain), slide)
-            }
+            }),
         };
-        Some(self.add_stream(name, item, definition, slide))
+        let (definition, slide) = defined.filter(|_| self.errors.len() == errors).unwrap_or((Definition::Broken, None));
+        self.add_stream(name, item, definition, slide)
     }
 
     fn add_stream(&mut self, name: &Ident, item: &Type, definition: Definition, slide: Option<u64>) -> usize {
@@ -213,36 +226,54 @@ impl Checker {
         Some(tail)
     }
 
-    fn result(&mut self, name: &Ident, item: &Type, tail: &Expr) {
-        let taken = self.structs.contains_key(&struct_name(name));
-        let name = if taken { quote::format_ident!("{name}_result") } else { name.clone() };
-        if let Some(result) = self.stream(&name, item, tail) {
-            self.streams[result].uses = 1;
+    fn result(&mut self, name: &Ident, item: &Type, tail: Option<&Expr>) {
+        let name = self.free_name(name);
+        let result = match tail {
+            Some(tail) => self.stream(&name, item, tail),
+            None => self.add_stream(&name, item, Definition::Broken, None),
+        };
+        self.streams[result].uses = 1;
+    }
+
+    /// A name like `name` whose struct is not taken.
+    fn free_name(&self, name: &Ident) -> Ident {
+        let mut name = name.clone();
+        while self.structs.contains_key(&struct_name(&name)) {
+            name = quote::format_ident!("{name}_again");
         }
+        name
     }
 
     fn declare(&mut self, name: &Ident, meaning: Meaning) {
-        if let Some(first) = self.names.get_mut(name) {
-            first.used = true;
+        let is_repeated = self.names.contains_key(name);
+        let mut is_broken = matches!(meaning, Meaning::Broken);
+        if is_repeated {
             let message =
                 format!("`{name}` is already defined: names identify streams and their state, so choose another");
-            return self.error(name, message);
-        }
-        if matches!(meaning, Meaning::Stream(_))
-            && let Some(other) = self.structs.insert(struct_name(name), name.clone())
-        {
-            let message =
-                format!("`{name}` and `{other}` would both be the struct `{}`: rename one", struct_name(name));
             self.error(name, message);
+        } else {
+            self.order.push(name.clone());
         }
-        let used = matches!(meaning, Meaning::Broken);
-        self.names.insert(name.clone(), Name { meaning, used });
-        self.order.push(name.clone());
+        if let Meaning::Stream(stream) = meaning {
+            if let Some(other) = self.structs.get(&struct_name(name)).filter(|_| !is_repeated) {
+                let message =
+                    format!("`{name}` and `{other}` would both be the struct `{}`: rename one", struct_name(name));
+                self.error(name, message);
+            }
+            let free = self.free_name(name);
+            self.structs.insert(struct_name(&free), name.clone());
+            self.streams[stream].name = free;
+            is_broken = matches!(self.streams[stream].definition, Definition::Broken);
+        }
+        self.names.insert(name.clone(), Name { meaning, used: is_broken || is_repeated });
     }
 
     fn everything_leads_somewhere(&mut self) {
         for name in std::mem::take(&mut self.order) {
             let Name { meaning, used: false } = &self.names[&name] else { continue };
+            if let Meaning::Alias(chain) = meaning {
+                self.loose_ends.push(chain.clone());
+            }
             let message = match meaning {
                 _ if self.incomplete => continue,
                 Meaning::Parameter(at) if self.parameters[*at].role != Role::Sink => continue,

@@ -7,6 +7,7 @@ use syn::{Expr, Ident};
 use super::{Checker, Meaning, chain};
 use crate::model::{Chain, Role, Root, View};
 use crate::operators::{self, OF_RDDS, OPERATORS, Operator};
+use crate::parse::UNFINISHED;
 
 impl Checker {
     /// The chain that `name` stands for.
@@ -64,8 +65,10 @@ impl Checker {
     pub(super) fn operator(&mut self, name: &Ident) -> Option<&'static Operator> {
         let written = name.to_string();
         operators::find(&written).or_else(|| {
-            let message = if let Some((within, _)) = OF_RDDS.iter().find(|(_, names)| names.contains(&written.as_str()))
-            {
+            self.unknown_operators.push(name.clone());
+            let message = if name == UNFINISHED {
+                "expected an operator after this `.`".to_owned()
+            } else if let Some((within, _)) = OF_RDDS.iter().find(|(_, names)| names.contains(&written.as_str())) {
                 format!("`{name}` works on one batch: write `.{within}(|rdd| rdd.{name}(..))`")
             } else {
                 let nearest = nearest(&written, OPERATORS.iter().map(|operator| operator.name.to_owned()));

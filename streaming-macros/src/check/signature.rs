@@ -1,6 +1,6 @@
 //! The function's attributes, parameters and result.
 
-use syn::{Expr, FnArg, ItemFn, Pat, ReturnType, Type};
+use syn::{Expr, FnArg, ItemFn, Pat, ReturnType, Type, parse_quote};
 
 use super::{Checker, Meaning};
 use crate::duration::Duration;
@@ -17,32 +17,34 @@ impl Checker {
     pub(super) fn signature(&mut self, function: &ItemFn) -> Option<Form> {
         let signature = &function.sig;
         self.is_fragment = result_type(function).is_some();
-        if !signature.generics.params.is_empty() || signature.generics.where_clause.is_some() {
-            self.error(
-                &signature.generics,
-                "a pipeline has no generics: write a borrowed record as `&str` or `Record<'_>`",
-            );
-        }
         if let Some(asyncness) = signature.asyncness {
             self.error(asyncness, "this function only builds the graph: remove `async`");
         }
         if let (ReturnType::Type(_, ty), false) = (&signature.output, self.is_fragment) {
             self.error(ty, "a pipeline returns nothing, and a fragment returns a `DStream<Record>`");
         }
+        let interval = self.interval(function);
 
-        let form = self.form(function);
-        let interval = if let Some(Form::Whole { interval }) = &form { interval.millis } else { None };
-        signature.inputs.iter().for_each(|parameter| self.parameter(parameter, interval));
-        if self.streams.is_empty() && self.errors.is_empty() {
+        let errors = self.errors.len();
+        if !signature.generics.params.is_empty() {
+            let message = "a pipeline has no generics: write a borrowed record as `&str` or `Record<'_>`";
+            self.error(&signature.generics, message);
+        } else if let Some(clause) = &signature.generics.where_clause {
+            self.error(clause, "a pipeline has no generics: remove this");
+        }
+        signature.inputs.iter().for_each(|parameter| self.parameter(parameter, interval.millis));
+        if self.streams.is_empty() && self.errors.len() == errors {
             self.error(&signature.ident, "this has no input: add a parameter such as `lines: DStream<&str>`");
         }
-        form
+        let form = if self.is_fragment { Form::Fragment } else { Form::Whole { interval: Box::new(interval) } };
+        (self.errors.len() == errors).then_some(form)
     }
 
-    fn form(&mut self, function: &ItemFn) -> Option<Form> {
+    /// The batch interval, or else one that nothing is known of.
+    fn interval(&mut self, function: &ItemFn) -> Duration {
         let mut batches = function.attrs.iter().filter(|attribute| attribute.path().is_ident("batch"));
-        match (batches.next(), batches.next(), self.is_fragment) {
-            (None, _, true) => Some(Form::Fragment),
+        let interval = match (batches.next(), batches.next(), self.is_fragment) {
+            (None, _, true) => None,
             (Some(batch), _, true) => {
                 self.refuse(batch, "a fragment runs in its caller's batches: remove `#[batch(..)]`")
             }
@@ -50,13 +52,12 @@ impl Checker {
                 self.refuse(&function.sig.ident, "a pipeline needs a batch interval: add `#[batch(1s)]`")
             }
             (_, Some(second), false) => self.refuse(second, "a pipeline has one batch interval: remove this"),
-            (Some(batch), None, false) => {
-                let Ok(interval) = batch.parse_args::<Expr>() else {
-                    return self.refuse(batch, "write the batch interval as `#[batch(1s)]`");
-                };
-                Some(Form::Whole { interval: Box::new(self.duration(&interval)?) })
-            }
-        }
+            (Some(batch), None, false) => match batch.parse_args::<Expr>() {
+                Ok(interval) => self.duration(&interval),
+                Err(_) => self.refuse(batch, "write the batch interval as `#[batch(1s)]`"),
+            },
+        };
+        interval.unwrap_or_else(|| Duration { written: parse_quote!(::core::time::Duration::MAX), millis: None })
     }
 
     pub(super) fn duration(&mut self, written: &Expr) -> Option<Duration> {

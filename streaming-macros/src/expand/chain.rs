@@ -1,15 +1,17 @@
 //! A chain of operators, as one statement each, so that a type error is reported where it arises.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::visit_mut::VisitMut;
-use syn::{Expr, ExprClosure, Ident, ReturnType, Stmt, Type};
+use syn::{Ident, Type};
 
-use super::{Writer, local, located, numbered};
-use crate::model::{Call, Chain, Given, Role};
+use super::{Writer, located, numbered, ours};
+use crate::model::{Call, Chain, Given, Role, Root};
 use crate::operators::{Argument, Keeps, Kind};
 use crate::types;
+
+/// After so many operators, a chain's type is sealed, so that the time to compile it stays in step with its length.
+const STRETCH: usize = 8;
 
 /// What a chain's last operator may need to know of the stream that it ends.
 #[derive(Clone, Copy)]
@@ -31,6 +33,21 @@ pub fn parents(chain: &Chain) -> Vec<Ident> {
     (0..chain.roots().len()).map(|at| numbered("parent", at)).collect()
 }
 
+/// The span of the code after `calls`: that of the last which asks something of its records, and so may be refused.
+pub fn span_after(root: &Root, calls: &[Call]) -> Span {
+    let is_demanding = |call: &&Call| {
+        call.operator.starts_stage || call.operator.kind == Kind::Keyed || call.streams().next().is_some()
+    };
+    ours(calls.iter().rfind(is_demanding).or(calls.first()).map_or(&root.written, |call| &call.name).span())
+}
+
+/// The local `rdd`, with its records checked against `item`. A mismatch is underlined at `written`.
+pub fn declared(item: &TokenStream, span: Span, written: Span) -> TokenStream {
+    // Inside a closure, the check leaves no bound on the RDD.
+    let check = quote_spanned!(ours(written)=> |record| __core::__private::Declared::<#item>::declared(record));
+    quote_spanned!(span=> __core::__private::declared(rdd, #check))
+}
+
 impl Writer<'_> {
     /// The chain as an expression on the locals of [`parents`].
     pub(super) fn chain(&self, chain: &Chain, ending: Ending<'_>) -> TokenStream {
@@ -43,50 +60,49 @@ impl Writer<'_> {
         ending: Ending<'_>,
         parents: &mut impl Iterator<Item = usize>,
     ) -> TokenStream {
-        let rdd = local("rdd");
-        let root = numbered("parent", parents.next().unwrap_or_default());
-        let mut statements = quote!(let #rdd = #root;);
+        let (root, mut span) = (numbered("parent", parents.next().unwrap_or_default()), span_after(&chain.root, &[]));
+        let mut statements = quote_spanned!(span=> let rdd = #root;);
         for (at, call) in chain.calls.iter().enumerate() {
             let ending = if at + 1 == chain.calls.len() { ending } else { Ending::anonymous(ending.name) };
-            let call = self.call(call, ending, parents);
-            statements.extend(quote!(let #rdd = #call;));
+            span = span_after(&chain.root, &chain.calls[..=at]);
+            let call = self.call(call, span, ending, parents);
+            statements.extend(quote_spanned!(span=> let rdd = #call;));
+            if (at + 1).is_multiple_of(STRETCH) && at + 1 < chain.calls.len() {
+                let sealed = quote_spanned!(span=> __core::__private::sealed(rdd, || ::core::option::Option::None));
+                statements.extend(quote_spanned!(span=> let rdd = #sealed;));
+            }
         }
-        let span = chain.calls.last().map_or(chain.root.written.span(), |call| call.name.span());
+        let written = chain.calls.last().map_or(&chain.root.written, |call| &call.name).span();
         let result = match ending.item {
-            Some(item) => self.declared(&self.item_type(item, ending.sets_aside), &located(&rdd, span)),
-            None => located(&rdd, span).into_token_stream(),
+            Some(item) => declared(&self.item_type(item, ending.sets_aside), span, written),
+            None => quote_spanned!(span=> rdd),
         };
-        quote!({ #statements #result })
-    }
-
-    pub(super) fn declared(&self, item: &TokenStream, rdd: &Ident) -> TokenStream {
-        let span = rdd.span();
-        let core = self.core_at(span);
-        quote_spanned!(span=> #core::__private::declared::<#item, _>(#rdd))
+        quote_spanned!(span=> { #statements #result })
     }
 
     /// A stream's records in this batch.
     pub(super) fn item_type(&self, item: &Type, sets_aside: bool) -> TokenStream {
-        let (core, item) = (self.core, types::living(item, "'b"));
+        let (core, item) = (self.core, types::living(item, "'batch"));
         if sets_aside { quote!(#core::__private::Tried<#item>) } else { quote!(#item) }
     }
 
-    fn call(&self, call: &Call, ending: Ending<'_>, parents: &mut impl Iterator<Item = usize>) -> TokenStream {
-        let span = call.name.span();
-        let core = self.core_at(span);
-        let [rdd, tick, state, time, target, jobs] =
-            ["rdd", "tick", "state", "time", "target", "jobs"].map(|name| located(&local(name), span));
+    fn call(
+        &self,
+        call: &Call,
+        span: Span,
+        ending: Ending<'_>,
+        parents: &mut impl Iterator<Item = usize>,
+    ) -> TokenStream {
+        let [core, rdd, tick, state, time, target, jobs] =
+            ["__core", "rdd", "tick", "state", "time", "target", "jobs"].map(|name| Ident::new(name, span));
         let mut arguments = Vec::new();
         for (kind, given) in &call.arguments {
             arguments.extend(match (kind, given) {
                 (Argument::Function, Given::Expr(function)) => Some(self.function(call, function)),
                 (Argument::Count | Argument::Value, Given::Expr(value)) => Some(value.to_token_stream()),
                 (_, Given::Stream(other)) => {
-                    let (name, other) = (
-                        located(&local("other"), other.root.written.span()),
-                        self.nested_chain(other, Ending::anonymous(ending.name), parents),
-                    );
-                    Some(quote!({ let #name = #other; #name }))
+                    let other = self.nested_chain(other, Ending::anonymous(ending.name), parents);
+                    Some(quote_spanned!(span=> { let other = #other; other }))
                 }
                 _ => None,
             });
@@ -98,13 +114,13 @@ impl Writer<'_> {
             quote_spanned!(span=> #core::__private::#name)
         };
         let timed = if call.is_timed() { "_timed" } else { "" };
-        let method = &call.name;
+        let method = Ident::new(name, span);
         let (function, before) = match call.operator.kind {
             Kind::Rdd if call.modifier("skip_bad_records").is_some() => (private("_skipping"), quote!(#tick, #stream,)),
             Kind::Rdd if ending.sets_aside => (private("_keeping"), quote!(#tick, #stream,)),
             Kind::Rdd => {
                 // Knowing what `map` must give puts a mismatch inside the user's closure.
-                let item = ending.item.filter(|_| name == "map").map(|item| types::living(item, "'b")).into_iter();
+                let item = ending.item.filter(|_| name == "map").map(|item| types::living(item, "'batch")).into_iter();
                 (quote_spanned!(span=> #core::rdd::Transformations::#method #(::<#item>)*), quote!())
             }
             Kind::Keyed => (quote_spanned!(span=> #core::rdd::KeyedTransformations::#method), quote!()),
@@ -128,86 +144,36 @@ impl Writer<'_> {
             _ if call.is_timed() => (private(timed), quote!(#tick,)),
             _ => (private(""), quote!()),
         };
-        let prelude = self.prelude(call, ending);
-        let call = quote_spanned!(span=> #function(#rdd, #before #(#arguments),*));
-        if prelude.is_empty() { call } else { quote!({ #prelude #call }) }
+        let prelude = self.prelude(call, span, ending);
+        // A half-typed argument is reported at the token after it.
+        let arguments = arguments.into_iter().map(|argument| {
+            let end = argument.clone().into_iter().last().map_or(span, |last| last.span());
+            quote_spanned!(end=> #argument,)
+        });
+        let call = quote_spanned!(span=> #function(#rdd, #before #(#arguments)*));
+        if prelude.is_empty() { call } else { quote_spanned!(span=> { #prelude #call }) }
     }
 
     /// What comes before a call: the check of an inverse function or of a sink's type, or the `mut` parameters.
-    fn prelude(&self, call: &Call, ending: Ending<'_>) -> TokenStream {
+    fn prelude(&self, call: &Call, span: Span, ending: Ending<'_>) -> TokenStream {
         let core = self.core;
         if let (Some(inverse), Some(item), Kind::Stateful(keeps)) =
             (call.expr(Argument::Inverse), ending.item, call.operator.kind)
         {
-            let value = types::living(&self.key_and_value(keeps, item).1, "'b");
+            let value = types::living(&self.key_and_value(keeps, item).1, "'batch");
             quote!(#core::__private::inverse::<#value>(#inverse);)
         } else if let Some(&Given::Sink(at)) = call.argument(Argument::Sink) {
-            let rdd = located(&local("rdd"), call.name.span());
-            let checked = self.declared(&self.item_type(&self.pipeline.parameters[at].ty, false), &rdd);
-            quote!(let #rdd = #checked;)
+            let checked = declared(&self.item_type(&self.pipeline.parameters[at].ty, false), span, call.name.span());
+            quote_spanned!(span=> let rdd = #checked;)
         } else if call.operator.name == "foreach_rdd" {
             let lend = |(at, parameter): (usize, &crate::model::Parameter)| {
                 let (name, place) = (&parameter.name, Self::place(at, parameter));
-                quote!(let #name = &mut #place; let _ = &#name;)
+                let name = located(name, name.span().located_at(call.name.span()));
+                quote_spanned!(ours(call.name.span())=> let #name = &mut #place; let _ = &#name;)
             };
             self.parameters(Role::Mutable).map(lend).collect()
         } else {
             TokenStream::new()
         }
     }
-
-    fn function(&self, call: &Call, function: &Expr) -> TokenStream {
-        let Expr::Closure(closure) = function else { return function.to_token_stream() };
-        let mut closure = closure.clone();
-        let span = closure.inputs_begin.span();
-        if call.operator.name != "foreach_rdd" {
-            // What it captures are references that last for the batch, while `compute` returns before that.
-            closure.capture = Some(syn::Token![move](span));
-        }
-        let result = match (call.operator.kind, call.operator.name) {
-            (Kind::Output, _) => quote!(()),
-            (_, "try_map") => quote!(_),
-            _ => return closure.into_token_stream(),
-        };
-        if matches!(closure.output, ReturnType::Default)
-            && leaves_its_error_type_open(&mut closure, call.operator.kind == Kind::Output)
-        {
-            let (core, body) = (self.core, &closure.body);
-            let body = if let Expr::Block(_) = **body { quote!(#body) } else { quote!({ #body }) };
-            let ExprClosure { capture, inputs_begin, inputs, inputs_end, .. } = &closure;
-            return quote!(#capture #inputs_begin #inputs #inputs_end -> ::core::result::Result<#result, #core::BoxError> #body);
-        }
-        closure.into_token_stream()
-    }
-}
-
-/// Whether a closure ends in `Ok(..)` and uses `?`, or uses nothing else that could tell its error type.
-fn leaves_its_error_type_open(closure: &mut ExprClosure, is_output: bool) -> bool {
-    #[derive(Default)]
-    struct Fails {
-        tries: bool,
-        returns: bool,
-    }
-
-    impl VisitMut for Fails {
-        fn visit_expr_mut(&mut self, expr: &mut Expr) {
-            self.tries |= matches!(expr, Expr::Try(_));
-            self.returns |= matches!(expr, Expr::Return(_));
-            if !matches!(expr, Expr::Closure(_) | Expr::Async(_)) {
-                syn::visit_mut::visit_expr_mut(self, expr);
-            }
-        }
-    }
-
-    fn ends_in_ok(expr: &Expr) -> bool {
-        match expr {
-            Expr::Block(block) => matches!(block.block.stmts.last(), Some(Stmt::Expr(last, None)) if ends_in_ok(last)),
-            Expr::Call(call) => matches!(&*call.func, Expr::Path(path) if path.path.is_ident("Ok")),
-            _ => false,
-        }
-    }
-
-    let mut fails = Fails::default();
-    fails.visit_expr_mut(&mut closure.body);
-    (fails.tries && is_output) || (ends_in_ok(&closure.body) && (fails.tries || !fails.returns))
 }

@@ -1,17 +1,17 @@
 //! The `compute` functions, and how one batch's RDDs pass from each to the next.
 //!
-//! In a batch, a stream is a local `Option` of its RDD, which is `None` when the stream is not due. Each `compute`
-//! calls the one before it, and hands on the streams that are still needed.
+//! In a batch, a stream is a local `Option` of its `Lineage`, which is `None` when the stream is not due. That type
+//! names only the stream's struct, so no `compute` knows the closures of another, or shares its type errors.
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
 use syn::Ident;
 
-use super::chain::parents;
-use super::streams::Parts;
-use super::{Writer, local, located, numbered, text};
-use crate::model::{Chain, Definition, Form, Role, Root, View, struct_name};
-use crate::operators::Argument;
+use super::chain::{Ending, parents, span_after};
+use super::streams::{Need, Parts, span_of};
+use super::{Writer, local, numbered, ours, text};
+use crate::model::{Chain, Form, Role, Root, View, struct_name};
+use crate::operators::{Argument, Keeps};
 use crate::types;
 
 impl Writer<'_> {
@@ -20,130 +20,149 @@ impl Writer<'_> {
         format_ident!("__Input{stream}")
     }
 
-    /// The type parameters of the batch with their bounds, and the batch's type.
-    fn batch_type(&self) -> (TokenStream, TokenStream) {
+    /// The type parameters of the batch, and their bounds.
+    pub(super) fn batch_generics(&self) -> (Vec<Ident>, Vec<TokenStream>) {
         let core = self.core;
-        let inputs = self
-            .pipeline
-            .streams
-            .iter()
-            .enumerate()
-            .filter(|(_, stream)| matches!(stream.definition, Definition::Input));
-        let inputs = inputs.map(|(at, input)| {
-            let item = types::living(&input.item, "'b");
+        let inputs = self.pipeline.inputs().iter().enumerate().map(|(at, input)| {
+            let item = types::living(&input.item, "'batch");
             let is_rdd = matches!(self.pipeline.form, Form::Fragment);
             (
                 Self::source_type(at),
-                if is_rdd { quote!(#core::rdd::Rdd<Item = #item>) } else { quote!(#core::Source<'b, #item> + 'b) },
+                if is_rdd {
+                    quote_spanned!(ours(input.name.span())=> __core::rdd::Rdd<Item: __core::__private::Declared<#item>>)
+                } else {
+                    quote!(#core::Source<'batch, #item> + 'batch)
+                },
             )
         });
-        let values = self.value_generics().into_iter().map(|(name, bounds)| (name, quote!(#bounds + 'b)));
-        let (names, bounds): (Vec<_>, Vec<_>) = inputs.chain(values).unzip();
-        (quote!('b, 'p: 'b, #(#names: #bounds),*), quote!(__Batch<'b, 'p, #(#names),*>))
+        let values = self.value_generics().into_iter().map(|(name, bounds)| (name, quote!(#bounds + 'batch)));
+        inputs.chain(values).unzip()
     }
 
-    /// Adds the batch's type, and the statements that make a batch and its whole lineage.
-    pub(super) fn add_batch(&self, parts: &mut Parts) {
-        let (core, [tick, batch], (generics, _)) = (self.core, ["tick", "batch"].map(local), self.batch_type());
-        let (shared, values) = (self.shared_types(), self.value_generics().into_iter().map(|(name, _)| name));
+    /// The parameters of an `impl` for the batch, and the batch's type.
+    fn batch_type(&self) -> (TokenStream, TokenStream) {
+        let (names, bounds) = self.batch_generics();
+        (quote!('batch, 'pipeline: 'batch, #(#names: #bounds),*), quote!(__Batch<'batch, 'pipeline, #(#names),*>))
+    }
+
+    /// The batch's type, and the statements that make a batch.
+    pub(super) fn start_batch(&self) -> Parts {
+        let (core, [tick, batch], (generics, batch_type)) =
+            (self.core, ["tick", "batch"].map(local), self.batch_type());
+        let (shared, (names, _), unpack) = (self.shared_types(), self.batch_generics(), self.unpack_batch());
         let places = self.parameters(Role::Shared).map(|(at, parameter)| Self::place(at, parameter));
-        let fields = parts.lent.iter().map(|(name, ty, _)| quote!(#name: #ty));
-        parts.items.extend(quote! {
-            struct __Batch<#generics> {
-                tick: &'b #core::Tick,
+        let items = quote! {
+            use #core as __core;
+
+            struct __Batch<'batch, 'pipeline: 'batch, #(#names),*> {
+                tick: &'batch #core::Tick,
                 shared: #shared,
-                lifetimes: ::core::marker::PhantomData<(&'p (), #(&'b #values),*)>,
-                #(#fields,)*
+                types: ::core::marker::PhantomData<(&'pipeline (), #(#names),*)>,
             }
-        });
-        let (fields, all) = (
-            parts.lent.iter().map(|(name, _, value)| quote!(#name: #value)),
-            self.streams_before(self.pipeline.streams.len()),
-        );
-        let inferred = self
-            .pipeline
-            .streams
-            .iter()
-            .filter(|stream| matches!(stream.definition, Definition::Input))
-            .map(|_| quote!(_));
-        let values = self.value_generics().into_iter().map(|(name, _)| name);
-        parts.lineage = quote! {
-            let #batch = __Batch::<'b, 'p, #(#inferred,)* #(#values),*> {
-                tick: #tick,
-                shared: (#(&#places,)*),
-                lifetimes: ::core::marker::PhantomData,
-                #(#fields,)*
-            };
-            #all
+
+            impl<#generics> ::core::marker::Copy for #batch_type {}
+
+            #[allow(clippy::expl_impl_clone_on_copy)]
+            impl<#generics> ::core::clone::Clone for #batch_type {
+                fn clone(&self) -> Self {
+                    *self
+                }
+            }
         };
+        let lineage = quote! {
+            let #batch: #batch_type =
+                __Batch { tick: #tick, shared: (#(&#places,)*), types: ::core::marker::PhantomData };
+            #unpack
+        };
+        Parts { items, lineage, ..Parts::default() }
     }
 
-    /// The implementation of `DStream` for a stream whose `body` makes the local `rdd`.
-    pub(super) fn implementation(&self, at: usize, body: &TokenStream) -> TokenStream {
-        let (core, stream, (generics, batch_type)) = (self.core, &self.pipeline.streams[at], self.batch_type());
-        let ([batch, finish, stateful], name, span) =
-            (["batch", "finish", "stateful"].map(local), text(&stream.name), stream.name.span());
-        let (rdd, tick, spanned_core) = (located(&local("rdd"), span), local("tick"), self.core_at(span));
-        let named = quote_spanned!(span=> #spanned_core::__private::named(#name, #rdd));
-        let kept = match stream.stateful() {
-            Some(_) => quote!(#core::__private::Arc::new(#named)),
-            None if stream.sets_aside => quote_spanned!(span=> #spanned_core::__private::set_aside(#named, #tick)),
-            None if stream.uses > 1 => quote_spanned!(span=> #spanned_core::__private::shared(#named)),
-            None => named,
-        };
+    /// Adds the closure `finish`, which brings all state up to date after the batch's jobs.
+    pub(super) fn end_batch(&self, parts: &mut Parts) {
         // Later state comes first, since it may still want the records of earlier state.
-        let finishing = stream.stateful().map(|_| {
-            quote! {
-                let #stateful = ::core::clone::Clone::clone(&#rdd);
-                let #finish = move || { #core::__private::finish(#stateful); #finish() };
-            }
+        let (finish, all) = (local("finish"), (0..self.pipeline.streams.len()).rev().map(|at| numbered("finish", at)));
+        let loose_ends = self
+            .pipeline
+            .loose_ends
+            .iter()
+            .map(|chain| self.when_due(chain, &self.chain(chain, Ending::anonymous(""))));
+        parts.lineage.extend(quote! {
+            #(#[cfg(rust_analyzer)] let _ = #loose_ends;)*
+            let #finish = move || { #(#all();)* };
         });
-        let (path, item, before) =
-            (self.struct_path(at), self.item_type(&stream.item, stream.sets_aside), self.streams_before(at));
-        let (own_type, earlier) = (self.rdd_type(at), self.needed_after(at));
-        let (earlier_types, earlier) =
-            (earlier.iter().map(|&at| self.rdd_type(at)), earlier.iter().map(|&at| numbered("stream", at)));
-        quote! {
-            #[allow(refining_impl_trait, clippy::type_complexity)]
-            impl<#generics> #core::DStream<'b, #batch_type> for #path {
+    }
+
+    /// Adds the `DStream` of a stream whose `body` makes the locals `rdd` and `finish` of `needs`, and its call.
+    pub(super) fn add_compute(&self, at: usize, body: &TokenStream, mut needs: Vec<Need>, parts: &mut Parts) {
+        let (core, stream, (generics, batch_type)) = (self.core, &self.pipeline.streams[at], self.batch_type());
+        let ([batch, tick], name, span) = (["batch", "tick"].map(local), text(&stream.name), span_of(stream));
+        let named = quote_spanned!(span=> __core::__private::named(#name, rdd));
+        let kept = match stream.stateful() {
+            None if stream.sets_aside => quote_spanned!(span=> __core::__private::set_aside(#named, tick)),
+            None if stream.uses > 1 => quote_spanned!(span=> __core::__private::shared(#named)),
+            _ => named,
+        };
+        let result = quote_spanned!(span=> (::core::option::Option<impl __core::rdd::Rdd<Item = Self::Item>>, impl ::core::ops::FnOnce()));
+        let body = quote_spanned!(span=> let finish = || (); #body (rdd.map(|rdd| #kept), finish));
+        needs.extend(stream.parents().into_iter().flat_map(|parent| self.handed_on(parent)));
+        let (names, types) = (needs.iter().map(|need| &need.name), needs.iter().map(|need| &need.ty));
+        let (path, item, unpack) =
+            (self.struct_path(at), self.item_type(&stream.item, stream.sets_aside), self.unpack_batch());
+        parts.items.extend(quote! {
+            impl<#generics> #core::DStream<'batch, #batch_type> for #path {
                 type Item = #item;
+                type Needs = (#(#types,)*);
 
                 fn compute(
                     #batch: #batch_type,
-                ) -> #core::Lineage<#batch_type, #own_type, (#(::core::option::Option<#earlier_types>,)* impl ::core::ops::FnOnce(),)> {
-                    #before
+                    (#(#names,)*): Self::Needs,
+                ) -> #result {
+                    #unpack
                     #body
-                    let #rdd = #rdd.map(|#rdd| #kept);
-                    #finishing
-                    #core::Lineage { rdd: #rdd, earlier: (#(#earlier,)* #finish,), batch: #batch }
                 }
             }
-        }
-    }
-
-    /// Statements that make the locals which a stream at `at` starts from: the batch, its tick, the shared parameters,
-    /// `finish`, and each earlier stream that is still needed.
-    fn streams_before(&self, at: usize) -> TokenStream {
-        let (core, [batch, tick, finish], shared) =
-            (self.core, ["batch", "tick", "finish"].map(local), self.shared_pattern());
-        let streams = at.checked_sub(1).map_or(quote!(let (mut #batch, #finish) = (#batch, || ());), |previous| {
-            let (path, rdd) = (self.struct_path(previous), numbered("stream", previous));
-            let earlier = self.needed_after(previous).into_iter().map(|at| numbered("stream", at));
-            quote! {
-                let #core::Lineage { rdd: #rdd, earlier: (#(#earlier,)* #finish,), batch: mut #batch } =
-                    <#path as #core::DStream<'b, _>>::compute(#batch);
-            }
         });
-        quote! {
-            #streams
-            let (#tick, #shared) = (#batch.tick, #batch.shared);
-            let _ = (&mut #batch, #tick, #shared);
+
+        let [rdd, finish, slide] = ["stream", "finish", "slide"].map(|name| numbered(name, at));
+        let (lineage, values) = (self.lineage_type(at), needs.iter().map(|need| &need.value));
+        parts.lineage.extend(quote!(let (#rdd, #finish) = <#lineage>::compute(#batch, (#(#values,)*));));
+        if stream.is_shared() {
+            parts.lineage.extend(quote!(let #rdd = #rdd.map(#core::__private::Arc::new);));
+        }
+        if let Some((call, _)) = stream.stateful() {
+            parts.lineage.extend(quote!(let #finish = #core::__private::finish(::core::clone::Clone::clone(&#rdd));));
+            if call.duration(Argument::Length).is_some() {
+                parts.lineage.extend(quote!(let #rdd = #rdd.filter(|_| #tick.is_due(self.#slide));));
+            }
         }
     }
 
-    /// The streams before `at` that later streams or outputs use.
-    fn needed_after(&self, at: usize) -> Vec<usize> {
-        (0..at).filter(|&earlier| self.last_uses[earlier] > at).collect()
+    /// Statements that make locals of the batch's tick and the shared parameters.
+    fn unpack_batch(&self) -> TokenStream {
+        let ([batch, tick], shared) = (["batch", "tick"].map(local), self.shared_pattern());
+        quote! {
+            let (#tick, #shared) = (#batch.tick, #batch.shared);
+            let _ = (#tick, #shared);
+        }
+    }
+
+    /// What a `compute` needs of the parent at `at`.
+    fn handed_on(&self, at: usize) -> impl Iterator<Item = Need> {
+        let (core, stream, lineage) = (self.core, &self.pipeline.streams[at], self.lineage_type(at));
+        let name = numbered("stream", at);
+        let rdd = if stream.is_shared() {
+            Need::cloned(name, quote!(::core::option::Option<#core::__private::Arc<#lineage>>))
+        } else {
+            Need { ty: quote!(::core::option::Option<#lineage>), value: quote!(#name), name }
+        };
+        [rdd].into_iter().chain(self.snapshots(at))
+    }
+
+    /// Where the stream at `at` leaves its state for `state_snapshots`, if it has such state.
+    pub(super) fn snapshots(&self, at: usize) -> Option<Need> {
+        let (call, Keeps::WrittenTypes) = self.pipeline.streams[at].stateful()? else { return None };
+        let (core, types) = (self.core, call.types.iter().map(|ty| types::living(ty, "'batch")));
+        Some(Need::cloned(numbered("snapshots", at), quote!(#core::__private::Snapshots<'batch, #(#types),*>)))
     }
 
     pub(super) fn struct_path(&self, at: usize) -> TokenStream {
@@ -151,22 +170,15 @@ impl Writer<'_> {
         quote!(#module::#name)
     }
 
-    /// A stream that has state or several uses is behind an `Arc`.
-    fn rdd_type(&self, at: usize) -> TokenStream {
-        let (core, stream) = (self.core, &self.pipeline.streams[at]);
-        let item = self.item_type(&stream.item, stream.sets_aside);
-        let rdd = quote!(impl #core::rdd::Rdd<Item = #item>);
-        if stream.stateful().is_some() || stream.sets_aside || stream.uses > 1 {
-            quote!(#core::__private::Arc<#rdd>)
-        } else {
-            rdd
-        }
+    fn lineage_type(&self, at: usize) -> TokenStream {
+        let (core, path, (_, batch)) = (self.core, self.struct_path(at), self.batch_type());
+        quote!(#core::Lineage<'batch, #path, #batch>)
     }
 
     /// An `Option` of `then`, which may use the locals of [`parents`], if all the chain's roots are due.
     pub(super) fn when_due(&self, chain: &Chain, then: &TokenStream) -> TokenStream {
         let (parents, roots) = (parents(chain), chain.roots().into_iter().map(|root| self.root(root)));
-        quote! {
+        quote_spanned! {span_after(&chain.root, &chain.calls)=>
             match (#(#roots,)*) {
                 (#(::core::option::Option::Some(#parents),)*) => ::core::option::Option::Some(#then),
                 _ => ::core::option::Option::None,
@@ -176,24 +188,19 @@ impl Writer<'_> {
 
     /// One use of a stream.
     pub(super) fn root(&self, root: &Root) -> TokenStream {
-        let (core, stream, [batch, tick]) =
-            (self.core, &self.pipeline.streams[root.stream], ["batch", "tick"].map(local));
-        let [rdd, snapshots, slide] = ["stream", "snapshots", "slide"].map(|name| numbered(name, root.stream));
+        let (core, stream) = (self.core, &self.pipeline.streams[root.stream]);
+        let [rdd, snapshots] = ["stream", "snapshots"].map(|name| numbered(name, root.stream));
         let shared = quote!(::core::clone::Clone::clone(&#rdd));
-        match (root.view, stream.stateful()) {
-            (View::DeadLetters, _) => quote!(#shared.map(#core::__private::dead_letters)),
-            (View::Snapshots, _) => {
-                let (mapped, snapshots) = (local("mapped"), quote!(::core::clone::Clone::clone(&#batch.#snapshots)));
+        match root.view {
+            View::DeadLetters => quote!(#shared.map(#core::__private::dead_letters)),
+            View::Snapshots => {
+                let (mapped, snapshots) = (local("mapped"), quote!(::core::clone::Clone::clone(&#snapshots)));
                 quote!(#shared.map(|#mapped| #core::__private::state_snapshots(#mapped, #snapshots)))
             }
-            (View::Records, Some((call, _))) => {
-                let due = call.duration(Argument::Length).map(|_| quote!(.filter(|_| #tick.is_due(#batch.#slide))));
-                let sole = (stream.uses == 1).then(|| quote!(.map(#core::__private::Sole)));
-                quote!(#shared #due #sole)
-            }
-            (View::Records, None) if stream.sets_aside => quote!(#shared.map(#core::__private::good)),
-            (View::Records, None) if stream.uses > 1 => shared,
-            (View::Records, None) => quote!(#rdd),
+            View::Records if stream.sets_aside => quote!(#shared.map(#core::__private::good)),
+            View::Records if stream.uses > 1 => shared,
+            View::Records if stream.is_shared() => quote!(#shared.map(#core::__private::Sole)),
+            View::Records => quote!(#rdd),
         }
     }
 }

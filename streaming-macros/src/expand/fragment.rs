@@ -2,12 +2,12 @@
 //!
 //! A caller's macro cannot see a fragment's definition, so all it needs is reached through that one name.
 
-use proc_macro2::TokenStream;
-use quote::quote;
+use proc_macro2::{Span, TokenStream};
+use quote::quote_spanned;
 
 use super::streams::Parts;
-use super::{Writer, local, numbered, unit_structs};
-use crate::model::{Definition, Pipeline, Root, View};
+use super::{Writer, local, numbered, ours, unit_structs};
+use crate::model::{Pipeline, Root, View};
 
 impl Writer<'_> {
     pub(super) fn fragment(&self) -> TokenStream {
@@ -18,26 +18,23 @@ impl Writer<'_> {
         let Parts { items, fields, build, visit, lineage, .. } = self.streams();
         let (fields, field_types): (Vec<_>, Vec<_>) = fields.into_iter().unzip();
 
-        let inputs = &streams[..streams.partition_point(|stream| matches!(stream.definition, Definition::Input))];
-        let (count, last) = (inputs.len(), streams.len() - 1);
-        let ids = (0..count).map(|at| numbered("id", at));
-        let inputs = inputs.iter().enumerate().map(|(at, input)| {
-            let (rdd, item) = (numbered("input", at), self.item_type(&input.item, false));
-            quote!(#rdd: ::core::option::Option<impl #core::rdd::Rdd<Item = #item>>)
-        });
-        let values = self.values().map(|(at, parameter)| {
-            let (name, ty) = (&parameter.name, Self::held_type(at, parameter));
-            quote!(#name: #ty)
-        });
+        let (count, last) = (self.pipeline.inputs().len(), streams.len() - 1);
+        let [ids, inputs] = ["id", "input"].map(|name| (0..count).map(move |at| numbered(name, at)));
+        let ((types, bounds), slide) = (self.batch_generics(), self.slide_function());
+        let (values, value_types): (Vec<_>, Vec<_>) =
+            self.values().map(|(at, parameter)| (&parameter.name, Self::held_type(at, parameter))).unzip();
+        let values = quote_spanned!(ours(name.span())=> (#(#values,)*): (#(#value_types,)*));
         let (id, item) = (numbered("id", last), self.item_type(&streams[last].item, false));
         let rdd = self.root(&Root { stream: last, view: View::Records, written: name.clone() });
         let structs = unit_structs(streams.iter().map(|stream| &stream.name));
-        let conditions = attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));
-        quote! {
+        let conditions = attributes
+            .iter()
+            .filter(|attribute| ["cfg", "allow", "warn", "deny"].iter().any(|name| attribute.path().is_ident(name)));
+        quote_spanned! {Span::call_site().located_at(name.span())=>
             #(#attributes)*
             #[allow(non_camel_case_types)]
-            #visibility struct #name<'p> {
-                parameters: ::core::marker::PhantomData<&'p ()>,
+            #visibility struct #name<'pipeline> {
+                parameters: ::core::marker::PhantomData<&'pipeline ()>,
                 #(#fields: #field_types,)*
             }
 
@@ -47,12 +44,13 @@ impl Writer<'_> {
                 #items
 
                 #[doc(hidden)]
-                #[allow(clippy::too_many_arguments)]
-                impl<'p> #name<'p> {
+                impl<'pipeline> #name<'pipeline> {
+                    #slide
+
                     pub fn new(
                         #plan: &mut #core::Plan,
                         [#(#ids),*]: [#core::__private::StreamId; #count],
-                        #(#values),*
+                        #values
                     ) -> (Self, #core::__private::StreamId) {
                         #build
                         (Self { parameters: ::core::marker::PhantomData, #(#fields,)* }, #id)
@@ -63,10 +61,10 @@ impl Writer<'_> {
                         ::core::result::Result::Ok(())
                     }
 
-                    pub fn compute<'b>(
-                        &'b mut self,
-                        #tick: &'b #core::Tick,
-                        #(#inputs),*
+                    pub fn compute<'batch, #(#types: #bounds),*>(
+                        &'batch mut self,
+                        #tick: &'batch #core::Tick,
+                        (#(#inputs,)*): (#(::core::option::Option<#types>,)*),
                     ) -> (::core::option::Option<impl #core::rdd::Rdd<Item = #item>>, impl ::core::ops::FnOnce()) {
                         #lineage
                         let #result = #rdd;

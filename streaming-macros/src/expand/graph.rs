@@ -1,15 +1,14 @@
 //! A whole pipeline: a module of its streams, and a function that returns its graph.
 
-use proc_macro2::TokenStream;
-use quote::{format_ident, quote};
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
 use syn::Ident;
 
 use super::chain::{Ending, parents};
 use super::streams::Parts;
 use super::{Writer, local, numbered, text, unit_structs};
 use crate::duration::Duration;
-use crate::model::{Chain, Given, Pipeline, Role};
-use crate::operators::Argument;
+use crate::model::{Chain, Pipeline, Role};
 use crate::types;
 
 impl Writer<'_> {
@@ -17,7 +16,7 @@ impl Writer<'_> {
         let Pipeline { attributes, visibility, name, streams, outputs, .. } = self.pipeline;
         let core = self.core;
         let [plan, tick, jobs, visitor, finish] = ["plan", "tick", "jobs", "visitor", "finish"].map(local);
-        let (title, interval) = (text(name), self.duration(interval));
+        let (title, interval, slide_checks) = (text(name), self.duration(interval), self.slide_checks());
         let mut parts = self.streams();
         let (generics, parameters) = self.bind(&mut parts);
         let run =
@@ -29,23 +28,24 @@ impl Writer<'_> {
         let (structs, doc) =
             (unit_structs(streams.iter().map(|stream| &stream.name)), format!("The streams of `{name}`."));
         let conditions = attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));
-        quote! {
+        quote_spanned! {Span::call_site().located_at(name.span())=>
             #(#conditions)*
             #[doc = #doc]
             #visibility mod #name { #structs }
 
             #(#attributes)*
             #[allow(clippy::too_many_arguments, non_local_definitions)]
-            #visibility fn #name<'p>(#parameters) -> impl #core::Graph {
+            #visibility fn #name<'pipeline>(#parameters) -> impl #core::Graph {
                 #items
+                #slide_checks
 
-                struct __Graph<'p, #(#types: #bounds),*> {
+                struct __Graph<'pipeline, #(#types: #bounds),*> {
                     plan: #core::Plan,
-                    parameters: ::core::marker::PhantomData<&'p ()>,
+                    parameters: ::core::marker::PhantomData<&'pipeline ()>,
                     #(#fields: #field_types,)*
                 }
 
-                impl<'p, #(#types: #bounds + ::core::marker::Send),*> #core::Graph for __Graph<'p, #(#types),*> {
+                impl<'pipeline, #(#types: #bounds + ::core::marker::Send),*> #core::Graph for __Graph<'pipeline, #(#types),*> {
                     fn plan(&self) -> &#core::Plan {
                         &self.plan
                     }
@@ -55,7 +55,7 @@ impl Writer<'_> {
                         ::core::result::Result::Ok(())
                     }
 
-                    fn run_jobs<'b>(&'b mut self, #jobs: &'b #core::__private::JobSet) -> #core::Result<()> {
+                    fn run_jobs<'batch>(&'batch mut self, #jobs: &'batch #core::__private::JobSet) -> #core::Result<()> {
                         let #tick = &#jobs.tick;
                         #lineage
                         #run
@@ -66,36 +66,44 @@ impl Writer<'_> {
 
                 let mut #plan = #core::Plan::new(#title, #interval);
                 #build
-                __Graph { plan: #plan, parameters: ::core::marker::PhantomData::<&'p ()>, #(#fields,)* }
+                __Graph { plan: #plan, parameters: ::core::marker::PhantomData::<&'pipeline ()>, #(#fields,)* }
             }
         }
     }
 
     /// The graph's type parameters with their bounds, and the function's parameters. Adds the inputs to `parts`.
     fn bind(&self, parts: &mut Parts) -> (Vec<(Ident, TokenStream)>, TokenStream) {
-        let (core, visitor) = (self.core, local("visitor"));
+        let visitor = local("visitor");
         let (mut generics, mut parameters, mut visit) = (self.value_generics(), TokenStream::new(), TokenStream::new());
         for (at, parameter) in self.pipeline.parameters.iter().enumerate() {
-            let (name, item, generic) =
-                (&parameter.name, types::living(&parameter.ty, "'any"), format_ident!("__Connector{at}"));
+            let (name, item) = (&parameter.name, types::living(&parameter.ty, "'any"));
+            let (span, core) = (Span::call_site().located_at(name.span()), self.core_at(name.span()));
             let bound = match parameter.role {
                 Role::Input(stream) => {
-                    let (field, text) = (numbered("input", stream), text(name));
+                    let (field, text, generic) = (numbered("input", stream), text(name), Self::source_type(stream));
                     parts.build.extend(quote!(let #field = #core::__private::InputDStream::new(#text, #name);));
                     parts.fields.push((field.clone(), quote!(#core::__private::InputDStream<#generic>)));
                     visit.extend(quote!(self.#field.accept(#visitor)?;));
-                    quote!(for<'any> #core::Source<'any, #item>)
+                    let bound = quote_spanned!(span=> for<'any> #core::Source<'any, #item>);
+                    generics.push((generic, bound.clone()));
+                    bound
                 }
-                Role::Sink => quote!(for<'any> #core::Sink<#item>),
+                Role::Sink => {
+                    let bound = quote_spanned!(span=> for<'any> #core::Sink<#item>);
+                    // A mistake elsewhere may have left the sink without an output, and the graph without its field.
+                    if self.pipeline.outputs.iter().any(|output| output.sink() == Some(at)) {
+                        generics.push((format_ident!("__Sink{at}"), bound.clone()));
+                    }
+                    bound
+                }
                 Role::Shared | Role::Mutable => {
-                    let ty = types::living(types::bare(&parameter.ty), "'p");
+                    let ty = types::living(types::bare(&parameter.ty), "'pipeline");
                     let send = matches!(ty, syn::Type::ImplTrait(_)).then(|| quote!(+ ::core::marker::Send));
                     parameters.extend(quote!(#name: #ty #send,));
                     continue;
                 }
             };
             parameters.extend(quote!(#name: impl #bound,));
-            generics.push((generic, bound));
         }
         visit.extend(std::mem::take(&mut parts.visit));
         parts.visit = visit;
@@ -111,8 +119,8 @@ impl Writer<'_> {
         let mut name = format!("{}.{}", text(parent), last.map_or("", |call| call.operator.name));
 
         let (mut sink_type, mut sink) = (quote!(()), quote!(()));
-        if let Some(&Given::Sink(at)) = last.and_then(|call| call.argument(Argument::Sink)) {
-            let (parameter, generic) = (&self.pipeline.parameters[at].name, format_ident!("__Connector{at}"));
+        if let Some(at) = chain.sink() {
+            let (parameter, generic) = (&self.pipeline.parameters[at].name, format_ident!("__Sink{at}"));
             let marker = text(parameter);
             name = format!("{name}({marker})");
             sink_type = quote!(#core::__private::SinkOutput<#generic>);

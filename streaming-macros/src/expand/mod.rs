@@ -1,13 +1,15 @@
 //! Writes the code for a checked pipeline. It is only wiring: every algorithm is in the core.
 //!
-//! Three lifetimes appear in it. `'b` is one batch, which records borrow from; `'p` is what parameters borrow from; and
-//! `'any` stands for every batch in the bounds of sources and sinks.
+//! Three lifetimes appear in it, and so in the compiler's messages: records borrow for `'batch`, parameters for
+//! `'pipeline`, and `'any` stands for every batch in the bounds of sources and sinks.
 
 mod chain;
+mod closure;
 mod compute;
 mod fallback;
 mod fragment;
 mod graph;
+mod slides;
 mod state;
 mod streams;
 
@@ -16,13 +18,13 @@ use quote::{format_ident, quote};
 use syn::ext::IdentExt;
 use syn::{Ident, Type};
 
-pub use self::fallback::fallback;
+pub use self::fallback::{completions, fallback};
 use crate::duration::Duration;
 use crate::model::{Form, Parameter, Pipeline, Role, struct_name};
 use crate::types;
 
 pub fn expand(core: &TokenTree, pipeline: &Pipeline) -> TokenStream {
-    let writer = Writer { core, pipeline, last_uses: pipeline.last_uses() };
+    let writer = Writer { core, pipeline };
     match &pipeline.form {
         Form::Whole { interval } => writer.graph(interval),
         Form::Fragment => writer.fragment(),
@@ -32,7 +34,6 @@ pub fn expand(core: &TokenTree, pipeline: &Pipeline) -> TokenStream {
 struct Writer<'a> {
     core: &'a TokenTree,
     pipeline: &'a Pipeline,
-    last_uses: Vec<usize>,
 }
 
 /// A local of ours, which no user's code can see or shadow.
@@ -45,10 +46,18 @@ fn numbered(name: &str, at: usize) -> Ident {
     local(&format!("{name}_{at}"))
 }
 
-/// `ident`, underlined where the user wrote `span`.
+/// The span of our code that stands for what the user wrote at `span`.
+///
+/// The compiler repeats an RDD's unmet bound wherever that RDD is used, unless the place is the same. So all code that
+/// an RDD passes through has one such span, down to the last token.
+fn ours(span: Span) -> Span {
+    Span::mixed_site().located_at(span)
+}
+
+/// One of our locals, at a span from [`ours`].
 fn located(ident: &Ident, span: Span) -> Ident {
     let mut ident = ident.clone();
-    ident.set_span(ident.span().located_at(span));
+    ident.set_span(span);
     ident
 }
 
@@ -75,7 +84,7 @@ impl Writer<'_> {
         if let Form::Fragment = self.pipeline.form { format_ident!("__streams") } else { self.pipeline.name.clone() }
     }
 
-    /// The core's path, underlined where the user wrote `span`.
+    /// The core's path, underlined where the user wrote `span`. Code from [`ours`] says `__core`, which can have its span.
     fn core_at(&self, span: Span) -> TokenTree {
         let mut core = self.core.clone();
         core.set_span(core.span().located_at(span));
@@ -105,14 +114,14 @@ impl Writer<'_> {
             let name = format_ident!("__Value{at}");
             return quote!(#name);
         }
-        let ty = types::living(&parameter.ty, "'p");
+        let ty = types::living(&parameter.ty, "'pipeline");
         quote!(#ty)
     }
 
     /// Those type parameters, each with its bounds.
     fn value_generics(&self) -> Vec<(Ident, TokenStream)> {
         let generic = |(at, parameter): (usize, &Parameter)| {
-            let Type::ImplTrait(ty) = types::living(types::bare(&parameter.ty), "'p") else { return None };
+            let Type::ImplTrait(ty) = types::living(types::bare(&parameter.ty), "'pipeline") else { return None };
             let bounds = ty.bounds;
             Some((format_ident!("__Value{at}"), quote!(#bounds)))
         };
@@ -132,16 +141,16 @@ impl Writer<'_> {
     }
 
     fn shared_types(&self) -> TokenStream {
-        let ty = |(at, parameter): (usize, &Parameter)| match types::living(types::bare(&parameter.ty), "'p") {
+        let ty = |(at, parameter): (usize, &Parameter)| match types::living(types::bare(&parameter.ty), "'pipeline") {
             Type::Reference(syn::TypeReference { elem, lifetime: Some(lifetime), .. })
                 if lifetime.ident == "static" =>
             {
                 quote!(&'static #elem)
             }
-            Type::Reference(syn::TypeReference { elem, .. }) => quote!(&'b #elem),
+            Type::Reference(syn::TypeReference { elem, .. }) => quote!(&'batch #elem),
             _ => {
                 let held = Self::held_type(at, parameter);
-                quote!(&'b #held)
+                quote!(&'batch #held)
             }
         };
         let types = self.parameters(Role::Shared).map(ty);

@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::{Type, parse_quote};
 
-use super::{Writer, local, numbered};
+use super::{Writer, local, numbered, ours};
 use crate::model::Call;
 use crate::operators::{Argument, Keeps};
 use crate::types;
@@ -18,7 +18,7 @@ pub struct State {
 impl Writer<'_> {
     pub(super) fn state(&self, at: usize, call: &Call, keeps: Keeps) -> State {
         let item = &self.pipeline.streams[at].item;
-        let span = call.name.span();
+        let span = ours(call.name.span());
         let core = self.core_at(span);
         let private = quote_spanned!(span=> #core::__private);
         let (plan, id, frame) = (local("plan"), numbered("id", at), numbered("frame", at));
@@ -28,7 +28,10 @@ impl Writer<'_> {
         };
         let [item, key, value] = [item, &key, &value].map(|ty| types::living(ty, "'static"));
 
-        let (ty, stored, setting) = match keeps {
+        let records = |record| {
+            (quote!(#private::RecordWindow), quote_spanned!(span=> RecordWindow::new::<#record>), quote!(#frame))
+        };
+        let (ty, new, setting) = match keeps {
             Keeps::Lent => {
                 let owned = owned(&item);
                 return State {
@@ -36,25 +39,23 @@ impl Writer<'_> {
                     new: quote!(::std::vec::Vec::new()),
                 };
             }
-            Keeps::Records => (quote!(#private::RecordWindow), quote!(#item), quote!(#frame)),
-            Keeps::RecordsToGroup => (
-                quote!(#private::RecordWindow),
-                quote!((#key, <#value as ::core::iter::IntoIterator>::Item)),
+            Keeps::Records => records(quote!(#item)),
+            Keeps::RecordsToGroup => records(quote!((#key, <#value as ::core::iter::IntoIterator>::Item))),
+            _ if self.reduces_borrowed_values(keeps, &self.pipeline.streams[at].item) => {
+                records(quote!((#key, #value)))
+            }
+            Keeps::Reduction | Keeps::ReductionByKey => (
+                quote!(#private::ReducedWindow<#value>),
+                quote_spanned!(span=> reduced_window::<#key, #value>),
                 quote!(#frame),
             ),
-            _ if self.reduces_borrowed_values(keeps, &self.pipeline.streams[at].item) => {
-                (quote!(#private::RecordWindow), quote!((#key, #value)), quote!(#frame))
-            }
-            Keeps::Reduction | Keeps::ReductionByKey => {
-                (quote!(#private::ReducedWindow<#value>), quote!(#key), quote!(#frame))
-            }
             Keeps::ValueByKey | Keeps::WrittenTypes => {
                 let timeout = call.duration(Argument::Timeout).map(|timeout| self.duration(timeout));
                 let timeout = super::option(timeout.map(|timeout| quote!(#plan.duration(#id, "timeout", #timeout))));
-                (quote!(#private::KeyedState<#value>), quote!(#key), timeout)
+                (quote!(#private::KeyedState<#value>), quote_spanned!(span=> keyed_state::<#key, #value>), timeout)
             }
         };
-        State { new: quote_spanned!(span=> <#ty>::new::<#stored>(#setting)), ty }
+        State { new: quote_spanned!(span=> __core::__private::#new(#setting)), ty }
     }
 
     /// The two halves of a stateful stream's records. Those of a plain reduction have the key `()`.

@@ -1,12 +1,12 @@
 //! What each named stream adds to its pipeline or fragment.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Expr, ExprPath, Ident};
 
-use super::chain::Ending;
-use super::{Writer, local, located, numbered, option, text};
+use super::chain::{Ending, declared, span_after};
+use super::{Writer, local, numbered, option, ours, text};
 use crate::model::{Chain, Definition, Form, Stream, View};
 use crate::operators::{Argument, Keeps};
 use crate::types;
@@ -22,25 +22,47 @@ pub struct Parts {
     pub build: TokenStream,
     /// Statements that show a visitor the state.
     pub visit: TokenStream,
-    /// Fields of the batch, each with its type and its value.
-    pub lent: Vec<(Ident, TokenStream, TokenStream)>,
     /// Statements that make one batch's lineage, and the closure `finish` for after its jobs.
     pub lineage: TokenStream,
 }
 
+/// An argument of a stream's `compute`.
+pub struct Need {
+    pub name: Ident,
+    pub ty: TokenStream,
+    pub value: TokenStream,
+}
+
+impl Need {
+    /// A clone of the batch's local `name`.
+    pub fn cloned(name: Ident, ty: TokenStream) -> Self {
+        Self { value: quote!(::core::clone::Clone::clone(&#name)), name, ty }
+    }
+}
+
+/// The span of the code that a stream's finished RDD passes through.
+pub fn span_of(stream: &Stream) -> Span {
+    match &stream.definition {
+        Definition::Chain(chain) => span_after(&chain.root, &chain.calls),
+        Definition::Fragment { path, .. } => ours(path.span()),
+        Definition::Input | Definition::Broken => ours(stream.name.span()),
+    }
+}
+
 impl Writer<'_> {
     pub(super) fn streams(&self) -> Parts {
-        let mut parts = Parts::default();
+        let mut parts = self.start_batch();
         for (at, stream) in self.pipeline.streams.iter().enumerate() {
-            let mut writer = StreamWriter { writer: self, at, stream, parts: &mut parts };
+            let mut writer = StreamWriter { writer: self, at, stream, parts: &mut parts, needs: Vec::new() };
             let body = match &stream.definition {
                 Definition::Input => writer.input(),
                 Definition::Chain(chain) => writer.chain(chain),
                 Definition::Fragment { path, streams, arguments } => writer.fragment(path, streams, arguments),
+                Definition::Broken => writer.broken(),
             };
-            parts.items.extend(self.implementation(at, &body));
+            self.add_compute(at, &body, writer.needs, &mut parts);
         }
-        self.add_batch(&mut parts);
+        self.end_batch(&mut parts);
         // The values move last, since durations and fragments' arguments read them.
         for (at, parameter) in self.values() {
             let (field, name) = (numbered("value", at), &parameter.name);
@@ -75,49 +97,53 @@ struct StreamWriter<'a> {
     at: usize,
     stream: &'a Stream,
     parts: &'a mut Parts,
+    needs: Vec<Need>,
 }
 
 impl StreamWriter<'_> {
     fn input(&mut self) -> TokenStream {
         let (core, [id, input]) = (self.writer.core, ["id", "input"].map(|name| numbered(name, self.at)));
-        let ([plan, batch, rdd], source) = (["plan", "batch", "rdd"].map(local), Writer::source_type(self.at));
+        let ([plan, rdd], source) = (["plan", "rdd"].map(local), Writer::source_type(self.at));
         if let Form::Fragment = self.writer.pipeline.form {
-            self.parts.lent.push((input.clone(), quote!(::core::option::Option<#source>), quote!(#input)));
-            return quote!(let #rdd = #batch.#input.take(););
+            self.needs.push(Need { name: rdd, ty: quote!(::core::option::Option<#source>), value: quote!(#input) });
+            let span = span_of(self.stream);
+            let declared = declared(&self.writer.item_type(&self.stream.item, false), span, span);
+            return quote_spanned!(span=> let rdd = rdd.map(|rdd| #declared););
         }
-        let (name, item) = (text(&self.stream.name), types::living(&self.stream.item, "'b"));
+        let (name, item) = (text(&self.stream.name), types::living(&self.stream.item, "'batch"));
         self.parts.build.extend(quote!(let #id = #plan.input(#name);));
-        self.parts.lent.push((
-            input.clone(),
-            quote!(&'b #core::__private::InputDStream<#source>),
-            quote!(&self.#input),
-        ));
-        let tried = quote!(#batch.#input.rdd::<#item>());
+        let ty = quote!(&'batch #core::__private::InputDStream<#source>);
+        self.needs.push(Need { name: input.clone(), ty, value: quote!(&self.#input) });
+        let tried = quote!(#input.rdd::<#item>());
         let records =
             option(Some(if self.stream.sets_aside { tried } else { quote!(#core::__private::or_fail(#tried)) }));
         quote!(let #rdd = #records;)
     }
 
+    fn broken(&mut self) -> TokenStream {
+        let (core, id, [plan, rdd]) = (self.writer.core, numbered("id", self.at), ["plan", "rdd"].map(local));
+        let item = self.writer.item_type(&self.stream.item, false);
+        self.parts.build.extend(quote!(let #id = #plan.input("");));
+        quote!(let #rdd = #core::__private::unbuilt::<#item>();)
+    }
+
     fn chain(&mut self, chain: &Chain) -> TokenStream {
         let Self { writer, stream, at, .. } = *self;
-        let (core, id, [plan, rdd], name) =
-            (writer.core, numbered("id", at), ["plan", "rdd"].map(local), text(&stream.name));
+        let (id, plan, name, span) = (numbered("id", at), local("plan"), text(&stream.name), span_of(stream));
         let (planned_name, planned) = (self.planned_name(), writer.planned(chain));
         self.parts.build.extend(quote!(let #id = #plan.stream(#planned_name, #planned);));
         let state = self.state();
         let steps =
             writer.chain(chain, Ending { name: &name, item: Some(&stream.item), sets_aside: stream.sets_aside });
-        let when_due = writer.when_due(chain, &quote!(#core::__private::blame(#name, move || #steps)));
-        quote!(#state let #rdd = #when_due;)
+        let when_due = writer.when_due(chain, &quote_spanned!(span=> __core::__private::blame(#name, move || #steps)));
+        quote_spanned!(span=> #state let rdd = #when_due;)
     }
 
     /// Adds the stream's state to the graph, and gives the statement by which `compute` borrows it.
     fn state(&mut self) -> Option<TokenStream> {
         let (call, keeps) = self.stream.stateful()?;
-        let (core, [plan, visitor, batch, state]) =
-            (self.writer.core, ["plan", "visitor", "batch", "state"].map(local));
-        let [id, field, frame, slide, snapshots] =
-            ["id", "state", "frame", "slide", "snapshots"].map(|name| numbered(name, self.at));
+        let (core, [plan, state]) = (self.writer.core, ["plan", "state"].map(local));
+        let [id, field, frame, slide] = ["id", "state", "frame", "slide"].map(|name| numbered(name, self.at));
         let super::state::State { ty, new } = self.writer.state(self.at, call, keeps);
         if let Some(length) = call.duration(Argument::Length) {
             let length = self.writer.duration(length);
@@ -126,7 +152,6 @@ impl StreamWriter<'_> {
                 .build
                 .extend(quote!(let #frame = #plan.window(#id, #length, #every); let #slide = #frame.slide;));
             self.parts.fields.push((slide.clone(), quote!(#core::__private::Duration)));
-            self.parts.lent.push((slide.clone(), quote!(#core::__private::Duration), quote!(self.#slide)));
         }
 
         let mut borrowed = if keeps == Keeps::Lent {
@@ -138,35 +163,32 @@ impl StreamWriter<'_> {
                 .build
                 .extend(quote!(let #field = #core::__private::NamedState { state: #new, name: #plan.state(#id) };));
             self.parts.fields.push((field.clone(), quote!(#core::__private::NamedState<#ty>)));
-            self.parts.visit.extend(quote!(self.#field.accept(#visitor)?;));
+            let own = quote!(self.#field);
+            self.parts.visit.extend(
+                quote_spanned!(span_of(self.stream)=> __core::__private::NamedState::accept(&mut #own, visitor)?;),
+            );
             self.lend(&field, &ty, &quote!(self.#field.state))
         };
-        if keeps == Keeps::WrittenTypes {
-            let types = call.types.iter().map(|ty| types::living(ty, "'b"));
-            let ty = quote!(#core::__private::Snapshots<'b, #(#types),*>);
-            self.parts.lent.push((snapshots.clone(), ty, quote!(::core::default::Default::default())));
-            borrowed = quote!((#borrowed, ::core::clone::Clone::clone(&#batch.#snapshots)));
+        if let Some(snapshots) = self.writer.snapshots(self.at) {
+            let Need { name, ty, .. } = &snapshots;
+            self.parts.lineage.extend(quote!(let #name: #ty = ::core::default::Default::default();));
+            borrowed = quote!((#borrowed, #name));
+            self.needs.push(snapshots);
         }
         Some(quote!(let #state = #borrowed;))
     }
 
-    /// Lets the batch lend `place`, and gives the expression that takes the loan.
+    /// Lends `place` to `compute`, and gives the name that it has there.
     fn lend(&mut self, field: &Ident, ty: &TokenStream, place: &TokenStream) -> TokenStream {
-        let (core, batch) = (self.writer.core, local("batch"));
-        self.parts.lent.push((
-            field.clone(),
-            quote!(::core::option::Option<&'b mut #ty>),
-            option(Some(quote!(&mut #place))),
-        ));
-        quote!(#core::__private::lent(&mut #batch.#field))
+        self.needs.push(Need { name: field.clone(), ty: quote!(&'batch mut #ty), value: quote!(&mut #place) });
+        quote!(#field)
     }
 
     fn fragment(&mut self, path: &ExprPath, streams: &[Chain], arguments: &[Expr]) -> TokenStream {
         let Self { writer, stream, at, .. } = *self;
-        let [plan, tick, visitor, finish, finish_fragment, ids_local] =
-            ["plan", "tick", "visitor", "finish", "finish_fragment", "ids"].map(local);
+        let [plan, visitor] = ["plan", "visitor"].map(local);
         let [id, field] = ["id", "fragment"].map(|name| numbered(name, at));
-        let (name, blamed, span) = (self.planned_name(), text(&stream.name), path.span());
+        let (name, blamed, span) = (self.planned_name(), text(&stream.name), span_of(stream));
 
         let ids = streams.iter().map(|chain| {
             let (id, planned) = (numbered("id", chain.root.stream), writer.planned(chain));
@@ -185,23 +207,19 @@ impl StreamWriter<'_> {
             (_, Ok(duration)) => writer.duration(&duration),
             _ => quote!(#argument),
         });
-        let new = quote_spanned!(span=> #path::new(#plan, #ids_local, #(#arguments),*));
-        self.parts
-            .build
-            .extend(quote!(let (#field, #id) = #plan.fragment(#name, |#plan| { let #ids_local = [#(#ids),*]; #new });));
-        self.parts.fields.push((field.clone(), quote!(#path<'p>)));
+        let new = quote_spanned!(span=> { let ids = [#(#ids),*]; #path::new(plan, ids, (#(#arguments,)*)) });
+        self.parts.build.extend(quote!(let (#field, #id) = #plan.fragment(#name, |#plan| #new);));
+        self.parts.fields.push((field.clone(), quote!(#path<'pipeline>)));
         self.parts.visit.extend(quote!(self.#field.visit(#visitor)?;));
 
-        let (rdd, fragment) =
-            (located(&local("rdd"), span), self.lend(&field, &quote!(#path<'p>), &quote!(self.#field)));
+        let fragment = self.lend(&field, &quote!(#path<'pipeline>), &quote!(self.#field));
         let inputs =
             streams.iter().map(|chain| writer.when_due(chain, &writer.chain(chain, Ending::anonymous(&blamed))));
-        let (compute, declared) =
-            (quote_spanned!(span=> #path::compute), writer.declared(&writer.item_type(&stream.item, false), &rdd));
-        quote! {
-            let (#rdd, #finish_fragment) = #compute(#fragment, #tick, #(#inputs),*);
-            let #rdd = #rdd.map(|#rdd| #declared);
-            let #finish = move || { #finish_fragment(); #finish() };
+        let declared = declared(&writer.item_type(&stream.item, false), span, span);
+        quote_spanned! {span=>
+            let inputs = (#(#inputs,)*);
+            let (rdd, finish) = <#path<'pipeline>>::compute(#fragment, tick, inputs);
+            let rdd = rdd.map(|rdd| #declared);
         }
     }
 
