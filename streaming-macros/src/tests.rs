@@ -93,6 +93,12 @@ fn half_typed_code_expands_alike_up_to_the_cursor() {
 }
 
 #[test]
+fn a_chain_that_would_stall_the_compiler_is_refused() {
+    let chain = |length| expand_body(&format!("lines{}.print();", ".map(str::trim)".repeat(length)));
+    assert!(!chain(49).contains("compile_error") && chain(50).contains("a chain of over 50 operators"));
+}
+
+#[test]
 fn the_book_covers_every_operator() {
     let chapter = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../book/src/operators.md")).unwrap();
     let is_shown = |name: &&str| chapter.contains(&format!(".{name}(")) || chapter.contains(&format!(".{name}::<"));

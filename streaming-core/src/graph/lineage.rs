@@ -122,6 +122,12 @@ impl<W: Witness<Rdd: Rdd>> Rdd for Sealed<W> {
     }
 }
 
+/// Spells out the records' type, which rust-analyzer cannot find through a [`Lineage`], but needs for completion.
+#[inline]
+pub fn records_of<T>(rdd: impl Rdd<Item = T>) -> impl Rdd<Item = T> {
+    rdd
+}
+
 /// Gives a stream's name to whatever fails in it when it runs.
 pub fn named<R: Rdd>(name: &'static str, rdd: R) -> impl Rdd<Item = R::Item> {
     Named { name, rdd }

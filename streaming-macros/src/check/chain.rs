@@ -8,6 +8,9 @@ use crate::model::{Call, Chain, Definition, Given, Role, View};
 use crate::operators::{Argument, Keeps, Kind, Operator};
 use crate::parse::UNREAD;
 
+/// The compiler's time grows with the cube of a chain's length, and starts anew at each typed `let`.
+const LONGEST_CHAIN: usize = 50;
+
 /// Where a chain stands, which decides how it may end.
 #[derive(Clone, Copy)]
 pub enum Place<'a> {
@@ -82,6 +85,12 @@ impl Checker {
             }
         }
         let mut chain = chain?;
+        if let Some(first_over) = chain.calls.get(LONGEST_CHAIN) {
+            let message = format!(
+                "a chain of over {LONGEST_CHAIN} operators is slow to compile: end a `let name: DStream<..> = ..;` before this, and go on from there"
+            );
+            return self.refuse(&first_over.name, message);
+        }
         self.ends_well(&chain, place, whole.then_some(expr));
         if whole && matches!(place, Place::Output) {
             self.slide(&chain);

@@ -6,11 +6,11 @@ use syn::spanned::Spanned;
 use syn::{Ident, Type};
 
 use super::{Writer, located, numbered, ours};
-use crate::model::{Call, Chain, Given, Role, Root};
+use crate::model::{Call, Chain, Given, Role, Root, View};
 use crate::operators::{Argument, Keeps, Kind};
 use crate::types;
 
-/// After so many operators, a chain's type is sealed, so that the time to compile it stays in step with its length.
+/// After so many operators, a chain's type is sealed, which spares the compiler work at each later step.
 const STRETCH: usize = 8;
 
 /// What a chain's last operator may need to know of the stream that it ends.
@@ -61,7 +61,8 @@ impl Writer<'_> {
         parents: &mut impl Iterator<Item = usize>,
     ) -> TokenStream {
         let (root, mut span) = (numbered("parent", parents.next().unwrap_or_default()), span_after(&chain.root, &[]));
-        let mut statements = quote_spanned!(span=> let rdd = #root;);
+        let item = self.root_item(&chain.root);
+        let mut statements = quote_spanned!(span=> let rdd = __core::__private::records_of::<#item>(#root););
         for (at, call) in chain.calls.iter().enumerate() {
             let ending = if at + 1 == chain.calls.len() { ending } else { Ending::anonymous(ending.name) };
             span = span_after(&chain.root, &chain.calls[..=at]);
@@ -78,6 +79,19 @@ impl Writer<'_> {
             None => quote_spanned!(span=> rdd),
         };
         quote_spanned!(span=> { #statements #result })
+    }
+
+    fn root_item(&self, root: &Root) -> TokenStream {
+        let (core, stream) = (self.core, &self.pipeline.streams[root.stream]);
+        match root.view {
+            View::Records => self.item_type(&stream.item, false),
+            View::DeadLetters => quote!(#core::DeadLetter),
+            View::Snapshots => {
+                let types = stream.last_call().into_iter().flat_map(|call| &call.types);
+                let types = types.map(|ty| self.item_type(ty, false));
+                quote!((#(#types),*))
+            }
+        }
     }
 
     /// A stream's records in this batch.
