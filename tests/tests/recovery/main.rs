@@ -4,5 +4,6 @@ mod crashes;
 mod damage;
 mod operators;
 mod running;
+mod sources;
 mod support;
 mod upgrades;
