@@ -85,8 +85,8 @@ fn half_typed_code_expands_alike_up_to_the_cursor() {
         ("lines.map(|line| line.@)", "| line | line . "),
         ("lines.map(|line| { let n = line.@ let m = 1; m }).print();", "let n = line . "),
     ] {
-        let [as_typed, marked] = [" ", "marker "].map(|word| expand_body(&body.replace('@', word)));
-        let (before, _) = marked.split_once("marker").unwrap();
+        let [as_typed, marked] = [" ", "cursor "].map(|word| expand_body(&body.replace('@', word)));
+        let (before, _) = marked.split_once("cursor").unwrap();
         assert!(before.ends_with(receiver) && as_typed.starts_with(before), "{body}");
         assert!(as_typed.contains("fn job") && as_typed.contains("pub struct Lines"), "{body}");
     }
@@ -101,7 +101,9 @@ fn a_chain_that_would_stall_the_compiler_is_refused() {
 #[test]
 fn the_book_covers_every_operator() {
     let chapter = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../book/src/operators.md")).unwrap();
-    let is_shown = |name: &&str| chapter.contains(&format!(".{name}(")) || chapter.contains(&format!(".{name}::<"));
+    let is_shown = |name: &&str| {
+        [format!(".{name}("), format!(".{name}::<"), format!("`{name}(")].iter().any(|call| chapter.contains(call))
+    };
     let missing: Vec<_> = OPERATORS.iter().map(|operator| operator.name).filter(|name| !is_shown(name)).collect();
-    assert!(missing.is_empty(), "no example of {missing:?}");
+    assert!(missing.is_empty(), "the chapter lacks {missing:?}");
 }

@@ -43,7 +43,9 @@ fn the_core_has_no_dyn_and_no_function_pointers() {
     let paths =
         engine.map(|path| core.join(path)).into_iter().chain(sources.map(|it| core.join("connectors").join(it)));
     let mut found = Vec::new();
-    for file in paths.flat_map(|path| files_in(&path)) {
+    // These two describe and convert a checkpoint's state, and see no record of a batch.
+    let is_exempt = |file: &PathBuf| file.ends_with("state/schema.rs") || file.ends_with("state/migrate.rs");
+    for file in paths.flat_map(|path| files_in(&path)).filter(|file| !is_exempt(file)) {
         let is_dynamic = |line: &&str| {
             let code = line.split("//").next().unwrap().replace("PhantomData<fn(", "");
             let mut words = code.split(|c: char| !c.is_alphanumeric() && c != '_');
