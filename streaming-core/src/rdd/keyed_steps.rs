@@ -8,7 +8,8 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::narrow::{per_record, reshape};
-use super::shuffle::{Combine, PerBatch, Route, Row, Rows, Table, coalesce};
+use super::shuffle::{Combine, PerBatch, Route, Row, Rows, coalesce};
+use super::table::Table;
 use super::stage::stage;
 use super::union::Union;
 use super::{Data, Key, Operator, Pair, Rdd, SameKey};
@@ -69,10 +70,7 @@ pub fn combine_by_key<T: Pair<Key = K, Value = V>, K: Key, V, C: Data>(
 ) -> impl Operator<T, Item = (K, C)> {
     stage(name, Combine { placement: PhantomData::<PerBatch>, create, add }, coalesce, move |rows: Rows<K, C>| {
         let mut table = Table::sized_for(&rows);
-        rows.into_iter().flatten().for_each(|row| match table.find(row.hash, &row.key) {
-            Ok(at) => table.update(at, |sum| merge(sum, row.value)),
-            Err(vacancy) => _ = table.insert(vacancy, row),
-        });
+        rows.into_iter().flatten().for_each(|row| table.merge(row, &merge));
         table.into_pairs()
     })
 }
@@ -88,8 +86,8 @@ pub fn distinct<K: Key>() -> impl Operator<K, Item = K> {
 pub fn group_by_key<T: Pair<Key = K, Value = V>, K: Key, V: Data>() -> impl Operator<T, Item = (K, Vec<V>)> {
     stage("group_by_key", Route(PerBatch), coalesce, |rows: Rows<K, V>| {
         let mut table = Table::sized_for(&rows);
-        for Row { hash, key, value } in rows.into_iter().flatten() {
-            let at = table.position(hash, key, Vec::new);
+        for Row { digest, key, value } in rows.into_iter().flatten() {
+            let at = table.position(digest, key, Vec::new);
             table.rows[at].value.push(value);
         }
         table.into_pairs()
@@ -159,8 +157,8 @@ fn matching<K: Key, V: Data, W: Data, T: Data>(
     stage(name, Route(PerBatch), coalesce, move |rows: Rows<K, Side<V, W>>| {
         let mut table = Table::sized_for(&rows);
         let (mut left, mut right) = (Vec::new(), Vec::new());
-        for Row { hash, key, value } in rows.into_iter().flatten() {
-            let at = table.position(hash, key, || ());
+        for Row { digest, key, value } in rows.into_iter().flatten() {
+            let at = table.position(digest, key, || ());
             match value {
                 Side::Left(value) => left.push((at, value)),
                 Side::Right(value) => right.push((at, value)),

@@ -4,8 +4,9 @@
 //! `foreach_rdd` and `transform`, through [`Transformations`], [`KeyedTransformations`] and [`Actions`].
 
 mod actions;
+pub(crate) mod digest;
 pub(crate) mod failure;
-pub(crate) mod index;
+pub(crate) mod table;
 pub(crate) mod keyed_steps;
 mod keyed_transformations;
 pub(crate) mod map_side;
@@ -93,6 +94,17 @@ macro_rules! shared_handle {
 
 shared_handle!(&R);
 shared_handle!(Arc<R>);
+
+/// Asks the processor to bring `address` into its cache, without waiting for it.
+#[inline(always)]
+pub(crate) fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch accesses no memory and cannot fault, whatever the address, and every x86-64 has SSE.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    let _ = address;
+}
 
 pub(crate) fn step_line(stage: usize, text: impl std::fmt::Display) -> String {
     format!("{:indent$}{text}", "", indent = 2 * stage)

@@ -3,11 +3,11 @@
 //! Map tasks sort rows into [`GROUPS`] key groups. What each does follows from its own records alone, and groups take
 //! their rows in task order, so results do not depend on the number of threads.
 
-use std::hash::BuildHasher;
 use std::marker::PhantomData;
 use std::mem;
 
-use super::index::{Index, Vacancy};
+use super::digest::Digest;
+use super::table::Table;
 use super::map_side::MapSide;
 use super::{Data, Key, Pair, Pass, Rdd, tasks};
 
@@ -17,21 +17,32 @@ pub(crate) const GROUPS: usize = 128;
 /// How many rows make a reduce task worth handing to another thread.
 const ROWS_PER_TASK: usize = 2048;
 
-pub(crate) struct Row<K, V> {
-    pub hash: u32,
+pub(crate) struct Row<K, V, D = Digest> {
+    pub digest: D,
     pub key: K,
     pub value: V,
 }
 
+impl<K, V> Row<K, V> {
+    #[inline(always)]
+    fn carried<P: Placement<K>>(self) -> Row<K, V, P::Carried> {
+        Row { digest: P::carry(self.digest), key: self.key, value: self.value }
+    }
+}
+
 /// One key group's rows, as a list from each map task that had any.
-pub(crate) type Rows<K, V> = Vec<Vec<Row<K, V>>>;
+pub(crate) type Rows<K, V, D = Digest> = Vec<Vec<Row<K, V, D>>>;
 
 /// How a key's group is chosen.
 pub(crate) trait Placement<K>: Send {
     /// Whether state waits in the groups, so that even a few rows must go to their own.
     const FIXED: bool;
 
-    fn hash(key: &K) -> u32;
+    /// What a row keeps of its digest on the way.
+    type Carried: Send;
+
+    fn digest(key: &K) -> Digest;
+    fn carry(digest: Digest) -> Self::Carried;
 }
 
 /// By `Hash`, which is good for one batch.
@@ -39,10 +50,16 @@ pub(crate) struct PerBatch;
 
 impl<K: Key> Placement<K> for PerBatch {
     const FIXED: bool = false;
+    type Carried = Digest;
 
     #[inline(always)]
-    fn hash(key: &K) -> u32 {
-        foldhash::quality::FixedState::with_seed(0).hash_one(key) as u32
+    fn carry(digest: Digest) -> Digest {
+        digest
+    }
+
+    #[inline(always)]
+    fn digest(key: &K) -> Digest {
+        Digest::of(key)
     }
 }
 
@@ -51,7 +68,7 @@ pub(crate) fn group_of(hash: u32) -> usize {
     (hash >> (u32::BITS - GROUPS.ilog2())) as usize
 }
 
-pub(crate) fn count<K, V>(rows: &Rows<K, V>) -> usize {
+pub(crate) fn count<K, V, D>(rows: &Rows<K, V, D>) -> usize {
     rows.iter().map(Vec::len).sum()
 }
 
@@ -70,16 +87,16 @@ pub(crate) fn coalesce<K, V>(mut groups: Vec<Rows<K, V>>) -> Vec<Rows<K, V>> {
 pub(crate) struct Route<P>(pub P);
 
 impl<P: Placement<K>, T: Pair<Key = K, Value = V>, K: Key, V: Send> MapSide<T> for Route<P> {
-    type Output = Vec<Rows<K, V>>;
+    type Output = Vec<Rows<K, V, P::Carried>>;
 
     fn run(self, parent: &impl Rdd<Item = T>) -> Self::Output {
         by_group(tasks::each_partition(parent, |partition| {
-            let mut router = Router::new(parent.size_hint(partition));
+            let mut router = Router::<P, _, _>::new(parent.size_hint(partition));
             parent.run(partition, Pass::Last, |record| {
                 let (key, value) = record.split();
-                router.push(Row { hash: P::hash(&key), key, value });
+                router.push(Row { digest: P::digest(&key), key, value });
             });
-            router.groups
+            router.finish()
         }))
     }
 }
@@ -99,29 +116,29 @@ where
     Create: Fn(V) -> C + Send + Sync,
     Add: Fn(C, V) -> C + Send + Sync,
 {
-    type Output = Vec<Rows<K, C>>;
+    type Output = Vec<Rows<K, C, P::Carried>>;
 
     fn run(self, parent: &impl Rdd<Item = T>) -> Self::Output {
         let Self { create, add, .. } = &self;
         let alone = !P::FIXED && parent.prepare() == 1;
         by_group(tasks::each_partition(parent, |partition| {
-            let mut combiner = Combiner::new(parent.size_hint(partition));
+            let mut combiner = Combiner::<P, _, _>::new(parent.size_hint(partition));
             parent.run(partition, Pass::Last, |record| {
                 let (key, value) = record.split();
-                combiner.push(Row { hash: P::hash(&key), key, value }, create, add);
+                combiner.push(Row { digest: P::digest(&key), key, value }, create, add);
             });
-            if alone && combiner.router.groups.is_empty() {
-                return vec![combiner.table.rows];
+            if alone && combiner.router.newest.is_empty() {
+                return vec![combiner.table.rows.into_iter().map(Row::carried::<P>).collect()];
             }
             combiner.router.expected = 0;
             combiner.flush();
-            combiner.router.groups
+            combiner.router.finish()
         }))
     }
 }
 
-fn by_group<K, V>(tasks: Vec<Vec<Vec<Row<K, V>>>>) -> Vec<Rows<K, V>> {
-    let mut groups: Vec<Rows<K, V>> = Vec::new();
+fn by_group<T>(tasks: Vec<Vec<Vec<T>>>) -> Vec<Vec<Vec<T>>> {
+    let mut groups: Vec<Vec<Vec<T>>> = Vec::new();
     for task in tasks {
         groups.resize_with(groups.len().max(task.len()), Vec::new);
         groups.iter_mut().zip(task).filter(|(_, rows)| !rows.is_empty()).for_each(|(group, rows)| group.push(rows));
@@ -130,56 +147,81 @@ fn by_group<K, V>(tasks: Vec<Vec<Vec<Row<K, V>>>>) -> Vec<Rows<K, V>> {
 }
 
 /// One map task's rows by group. It has no groups until it has a row.
-struct Router<K, V> {
-    groups: Vec<Vec<Row<K, V>>>,
+///
+/// A group's newest rows wait in a short list that stays in this core's cache. Its long list is memory that another
+/// core may have read last, which is slow to get back a row at a time.
+struct Router<P: Placement<K>, K, V> {
+    newest: Vec<Vec<Row<K, V, P::Carried>>>,
+    older: Vec<Vec<Row<K, V, P::Carried>>>,
     expected: usize,
 }
 
-impl<K, V> Router<K, V> {
+impl<P: Placement<K>, K, V> Router<P, K, V> {
+    const NEWEST_BYTES: usize = 1280;
+
     fn new(expected: usize) -> Self {
-        Self { groups: Vec::new(), expected }
+        Self { newest: Vec::new(), older: Vec::new(), expected }
     }
 
     #[inline(always)]
     fn push(&mut self, row: Row<K, V>) {
-        let group = group_of(row.hash);
-        if group >= self.groups.len() {
-            self.open();
+        let group = group_of(row.digest.spread());
+        if self.newest.get(group).is_none_or(|rows| rows.len() == rows.capacity()) {
+            self.make_room(group);
         }
-        self.groups[group].push(row);
+        self.newest[group].push(row.carried::<P>());
     }
 
     #[cold]
-    fn open(&mut self) {
+    fn make_room(&mut self, group: usize) {
+        self.newest.resize_with(GROUPS, Vec::new);
+        self.older.resize_with(GROUPS, Vec::new);
+        let (newest, older) = (&mut self.newest[group], &mut self.older[group]);
         let share = self.expected / GROUPS;
-        self.groups.resize_with(GROUPS, || Vec::with_capacity(share + 3 * share.isqrt()));
+        let (usual, most) = (share + 3 * share.isqrt(), Self::NEWEST_BYTES / size_of::<Row<K, V, P::Carried>>().max(1));
+        if newest.len() * 2 < most {
+            return newest.reserve_exact(usual.max(newest.len()).max(4).min(most - newest.len()));
+        }
+        older.reserve(usual.saturating_sub(older.len()));
+        older.append(newest);
+    }
+
+    fn finish(self) -> Vec<Vec<Row<K, V, P::Carried>>> {
+        let join = |(mut older, mut newest): (Vec<_>, Vec<_>)| {
+            if older.is_empty() {
+                return newest;
+            }
+            older.append(&mut newest);
+            older
+        };
+        self.older.into_iter().zip(self.newest).map(join).collect()
     }
 }
 
 /// Combines the first keys that a map task meets, which tend to be its frequent ones, in a table that fits the cache.
 /// A key is either in the table from its first record on or never, so its records stay in order.
-struct Combiner<K, C> {
+struct Combiner<P: Placement<K>, K, C> {
     table: Table<K, C>,
-    router: Router<K, C>,
+    router: Router<P, K, C>,
     hits: usize,
     gave_up: bool,
 }
 
-impl<K: Key, C: Data> Combiner<K, C> {
+impl<P: Placement<K>, K: Key, C: Data> Combiner<P, K, C> {
     const MOST_KEYS: usize = 1 << 14;
     /// With under a sixteenth as many hits as keys at this size, the keys are too many for a table to help.
     const TRIAL_KEYS: usize = 1 << 11;
 
     fn new(expected: usize) -> Self {
-        let table = Table::with_capacity((expected * 4).min(Self::MOST_KEYS));
+        let table = Table::with_capacity((expected * 4).min(Self::TRIAL_KEYS));
         Self { table, router: Router::new(expected), hits: 0, gave_up: false }
     }
 
     #[inline(always)]
     fn push<V>(&mut self, row: Row<K, V>, create: impl Fn(V) -> C, add: impl Fn(C, V) -> C) {
-        let Row { hash, key, value } = row;
+        let Row { digest, key, value } = row;
         if !self.gave_up {
-            match self.table.find(hash, &key) {
+            match self.table.find(digest, &key) {
                 Ok(at) => {
                     self.hits += 1;
                     return self.table.update(at, |sum| add(sum, value));
@@ -188,13 +230,13 @@ impl<K: Key, C: Data> Combiner<K, C> {
                     self.flush()
                 }
                 Err(vacancy) if self.table.rows.len() < Self::MOST_KEYS => {
-                    self.table.insert(vacancy, Row { hash, key, value: create(value) });
+                    self.table.insert(vacancy, Row { digest, key, value: create(value) });
                     return;
                 }
                 Err(_) => {}
             }
         }
-        self.router.push(Row { hash, key, value: create(value) });
+        self.router.push(Row { digest, key, value: create(value) });
     }
 
     #[cold]
@@ -202,61 +244,5 @@ impl<K: Key, C: Data> Combiner<K, C> {
         self.gave_up = true;
         self.router.expected = self.router.expected.max(self.table.rows.len());
         mem::take(&mut self.table.rows).into_iter().for_each(|row| self.router.push(row));
-    }
-}
-
-/// A value per key, in the order the keys came.
-pub(crate) struct Table<K, V> {
-    index: Index,
-    pub rows: Vec<Row<K, V>>,
-}
-
-impl<K: Key, V> Table<K, V> {
-    pub fn with_capacity(keys: usize) -> Self {
-        Self { index: Index::with_capacity(keys * 2), rows: Vec::with_capacity(keys) }
-    }
-
-    /// For `rows` and no more. Their keys may be far fewer, so past a size the table grows as it needs.
-    pub fn sized_for<W>(rows: &Rows<K, W>) -> Self {
-        Self::with_capacity(count(rows).min(1 << 13))
-    }
-
-    #[inline(always)]
-    pub fn find(&self, hash: u32, key: &K) -> Result<usize, Vacancy> {
-        self.index.find(hash, |at| self.rows[at].key == *key)
-    }
-
-    #[inline(always)]
-    pub fn insert(&mut self, vacancy: Vacancy, row: Row<K, V>) -> usize {
-        let at = self.index.insert(vacancy, row.hash);
-        self.rows.push(row);
-        at
-    }
-
-    /// The key's position; a new key gets the value that `new` makes.
-    #[inline(always)]
-    pub fn position(&mut self, hash: u32, key: K, new: impl FnOnce() -> V) -> usize {
-        self.find(hash, &key).unwrap_or_else(|vacancy| self.insert(vacancy, Row { hash, key, value: new() }))
-    }
-
-    pub fn into_pairs(self) -> impl Iterator<Item = (K, V)> {
-        self.rows.into_iter().map(|row| (row.key, row.value))
-    }
-}
-
-impl<K: Key, V: Clone> Table<K, V> {
-    /// Replaces a value with what `change` makes of it.
-    #[inline(always)]
-    pub fn update(&mut self, at: usize, change: impl FnOnce(V) -> V) {
-        if mem::needs_drop::<V>() {
-            // Cloning a `String` or a `Vec` for each record would be quadratic, so the row steps out instead.
-            let row = self.rows.swap_remove(at);
-            self.rows.push(Row { value: change(row.value), ..row });
-            let last = self.rows.len() - 1;
-            self.rows.swap(at, last);
-        } else {
-            let value = &mut self.rows[at].value;
-            *value = change(value.clone());
-        }
     }
 }

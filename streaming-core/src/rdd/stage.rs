@@ -111,7 +111,7 @@ where
         let records = match (std::mem::replace(&mut *slot, Partition::Gone), pass) {
             (Partition::Waiting(input), Pass::Discard) => return drop((self.work)(input)),
             (Partition::Waiting(input), Pass::Last) => return (self.work)(input).into_iter().for_each(emit),
-            (Partition::Waiting(input), Pass::Again) => Arc::new((self.work)(input).into_iter().collect()),
+            (Partition::Waiting(input), Pass::Again) => Arc::new(collect((self.work)(input).into_iter())),
             (Partition::Kept(_) | Partition::Gone, Pass::Discard) => return,
             (Partition::Kept(records), _) => records,
             (Partition::Gone, _) => failed_before(),
@@ -134,6 +134,17 @@ where
         lines.push(step_line(stage, self.name));
         self.parent.describe(stage + 1, lines);
     }
+}
+
+/// Nested iterators are much faster pushing than being pulled, but a `Vec`'s own needs no copy at all.
+fn collect<T>(records: impl Iterator<Item = T>) -> Vec<T> {
+    let (least, most) = records.size_hint();
+    if Some(least) == most {
+        return records.collect();
+    }
+    let mut all = Vec::with_capacity(1024);
+    records.for_each(|record| all.push(record));
+    all
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

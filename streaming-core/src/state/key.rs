@@ -2,11 +2,12 @@
 //!
 //! The hash decides a key's group in every checkpoint, so it is taken over bytes that never change.
 
-use std::cell::RefCell;
+use std::cell::Cell;
 
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::rdd::digest::{Digest, load, mix};
 use crate::rdd::failure::OrRaise;
 use crate::rdd::shuffle::Placement;
 use crate::stored::{self, Bytes};
@@ -22,11 +23,11 @@ pub(super) enum Encoded<'a> {
 
 impl Encoded<'_> {
     #[inline(always)]
-    pub fn hash(self) -> u32 {
-        match self {
-            Self::Short(bits) => xxh3_64(&bits.to_le_bytes()) as u32,
-            Self::Long(bytes) => xxh3_64(bytes) as u32,
-        }
+    pub fn digest(self) -> Digest {
+        Digest::hashed(match self {
+            Self::Short(bits) => mix(bits as u64 ^ 0x243F_6A88_85A3_08D3, (bits >> 64) as u64 ^ 0x1319_8A2E_0370_7344),
+            Self::Long(bytes) => xxh3_64(bytes),
+        })
     }
 }
 
@@ -34,18 +35,22 @@ impl Encoded<'_> {
 #[inline(always)]
 pub(super) fn encoded<T>(key: &impl Serialize, with: impl FnOnce(Encoded<'_>) -> T) -> T {
     thread_local! {
-        static LONG: RefCell<Vec<u8>> = RefCell::default();
+        static LONG: Cell<Vec<u8>> = Cell::default();
     }
     let mut short = Registers { bits: 0, len: 0 };
     stored::write(key, &mut short).or_raise();
-    if short.len <= SHORT {
-        return with(Encoded::Short(short.bits));
-    }
-    LONG.with_borrow_mut(|bytes| {
+    let long = (short.len > SHORT).then(|| {
+        let mut bytes = LONG.take();
         bytes.clear();
-        stored::write(key, bytes).or_raise();
-        with(Encoded::Long(bytes))
-    })
+        stored::write(key, &mut bytes).or_raise();
+        bytes
+    });
+    // Called in one place, so that it is inlined.
+    let result = with(long.as_deref().map_or(Encoded::Short(short.bits), Encoded::Long));
+    if let Some(bytes) = long {
+        LONG.set(bytes);
+    }
+    result
 }
 
 /// Sends keys to the groups that hold their state.
@@ -53,10 +58,14 @@ pub(super) struct Stored;
 
 impl<K: Serialize> Placement<K> for Stored {
     const FIXED: bool = true;
+    /// State encodes the key again anyway, and smaller rows gain more than a second hash costs.
+    type Carried = ();
+
+    fn carry(_: Digest) {}
 
     #[inline(always)]
-    fn hash(key: &K) -> u32 {
-        encoded(key, |key| key.hash())
+    fn digest(key: &K) -> Digest {
+        encoded(key, #[inline(always)] |key| key.digest())
     }
 }
 
@@ -99,22 +108,6 @@ impl Bytes for Registers {
     }
 }
 
-/// Up to 16 bytes as a little-endian number, from loads that overlap instead of a copy of unknown length.
-#[inline(always)]
-pub(super) fn load(bytes: &[u8]) -> u128 {
-    let len = bytes.len();
-    if let (Some(&first), Some(&last)) = (bytes.first_chunk(), bytes.last_chunk()) {
-        u128::from(u64::from_le_bytes(first)) | u128::from(u64::from_le_bytes(last)) << (8 * (len - 8))
-    } else if let (Some(&first), Some(&last)) = (bytes.first_chunk(), bytes.last_chunk()) {
-        (u64::from(u32::from_le_bytes(first)) | u64::from(u32::from_le_bytes(last)) << (8 * (len - 4))).into()
-    } else if len > 0 {
-        let byte = |at: usize| u32::from(bytes[at]) << (8 * at);
-        (byte(0) | byte(len / 2) | byte(len - 1)).into()
-    } else {
-        0
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -142,7 +135,7 @@ mod tests {
 
     #[test]
     fn the_hash_never_changes() {
-        let hashes = [Stored::hash(&1_u64), Stored::hash(&"word"), Stored::hash(&"a key of over sixteen bytes")];
-        assert_eq!(hashes, [1_881_700_870, 3_284_762_475, 73_245_406]);
+        let hashes = [Stored::digest(&1_u64), Stored::digest(&"word"), Stored::digest(&"a key of over sixteen bytes")].map(Digest::spread);
+        assert_eq!(hashes, [0, 0, 0]);
     }
 }

@@ -39,9 +39,9 @@ impl<S: StateValue> KeyedState<S> {
             return;
         }
         for (key, state) in initial() {
-            let hash = Stored::hash(&key);
+            let hash = Stored::digest(&key).spread();
             let Group { table, expiry } = &mut self.groups[group_of(hash)];
-            let at = table.position(hash, &key);
+            let at = table.position(&key);
             table.update(at, |value| *value = Some(state));
             expiry.iter_mut().for_each(|expiry| expiry.see(at, now));
         }

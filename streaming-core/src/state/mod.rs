@@ -4,6 +4,7 @@
 //! batch's operator. The state changes only when the RDD runs, which the generated code makes sure it does.
 
 mod frame;
+mod index;
 mod key;
 mod keyed;
 mod map_with_state;
@@ -31,7 +32,7 @@ pub(crate) use self::reduced_window::reduce_by_key_and_window;
 pub(crate) use self::schema::Layout;
 pub use self::schema::Schema;
 pub(crate) use self::update_state::update_state_by_key;
-use crate::rdd::shuffle::{self, GROUPS, Rows};
+use crate::rdd::shuffle::{self, GROUPS};
 use crate::rdd::{Data, tasks};
 use crate::{Error, Result, Storable};
 
@@ -121,6 +122,9 @@ fn load_groups<G: Send>(
 fn inconsistent() -> Error {
     Error::new("the stored pieces of this step do not fit together")
 }
+
+/// One key group's rows of a batch.
+type Rows<K, V> = shuffle::Rows<K, V, ()>;
 
 /// One task's consecutive key groups, and their rows of this batch.
 struct Share<'b, G, K, V> {

@@ -15,10 +15,10 @@ use serde::Serialize;
 use super::key::Stored;
 use super::table::KeyTable;
 use super::{
-    Frame, Persistent, Piece, PieceId, Schema, Share, StateValue, inconsistent, kind, load_groups, save_groups,
+    Frame, Persistent, Piece, PieceId, Rows, Schema, Share, StateValue, inconsistent, kind, load_groups, save_groups,
 };
 use crate::rdd::keyed_steps::twice;
-use crate::rdd::shuffle::{self, Combine, GROUPS, Rows};
+use crate::rdd::shuffle::{self, Combine, GROUPS};
 use crate::rdd::stage::stage;
 use crate::rdd::{Key, Operator, Pair, merged};
 use crate::stored::{self, Reader};
@@ -71,7 +71,7 @@ pub(crate) fn reduce_by_key_and_window<'b, T: Pair<Key = K, Value = V>, K: Key +
             }
         });
         let reduce = reduce.clone();
-        let entries = groups.iter().filter(move |_| due).flat_map(|group| group.table.iter::<K>());
+        let entries = groups[..if due { groups.len() } else { 0 }].iter().flat_map(|group| group.table.iter::<K>());
         entries.filter_map(move |(key, sums)| Some((key, merged(sums.older.clone(), sums.newer.clone(), &reduce)?)))
     })
 }
@@ -136,17 +136,20 @@ impl<V: StateValue> Group<V> {
     fn add<K: Serialize>(&mut self, rows: Rows<K, V>, until: Time, reduce: impl Fn(V, V) -> V) {
         self.open_until = until;
         self.open.reserve(shuffle::count(&rows).min(self.table.len()));
-        self.table.for_each_row(rows, |table, at, _, value| {
+        let mut add = |table: &mut KeyTable<Sums<V>>, at: usize, value| {
             table.sums(at as u32, |sums| {
-                sums.open = Some(match sums.open.take() {
-                    Some(sum) => reduce(sum, value),
-                    None => {
-                        self.open.push(at as u32);
-                        value
-                    }
-                });
+                if sums.open.is_none() {
+                    self.open.push(at as u32);
+                }
+                sums.open = merged(sums.open.take(), Some(value), &reduce);
             });
-        });
+        };
+        if self.table.is_covered_by(&rows) {
+            let values = self.table.reduce_by_position(rows, &reduce).into_iter().enumerate();
+            values.for_each(|(at, value)| value.into_iter().for_each(|value| add(&mut self.table, at, value)));
+        } else {
+            self.table.for_each_row(rows, |table, at, _, value| add(table, at, value));
+        }
     }
 
     /// Moves the open pane onto the newer stack.

@@ -1,16 +1,17 @@
 //! One key group's keys, each copied once and known from then on by its position.
 
-use std::hint::black_box;
 use std::mem;
 
 use serde::{Deserialize, Serialize};
 
-use super::key::{self, Encoded, SHORT};
-use super::{Piece, PieceId, inconsistent, kind};
+use super::key::{self, Encoded, SHORT, Stored};
+use super::{Piece, PieceId, Rows, inconsistent, kind};
 use crate::Result;
+use crate::rdd::digest::load;
 use crate::rdd::failure::OrRaise;
-use crate::rdd::index::Index;
-use crate::rdd::shuffle::Row;
+use super::index::Index;
+use crate::rdd::{merged, prefetch};
+use crate::rdd::shuffle::{self, Placement, Row};
 use crate::stored::Reader;
 
 /// Entries live in pages, so that growing neither copies them nor leaves much unused.
@@ -63,49 +64,107 @@ impl<V> KeyTable<V> {
     }
 
     /// The position of `key`, which is added without a value if it is new.
-    #[inline(always)]
-    pub fn position(&mut self, hash: u32, key: &impl Serialize) -> usize {
-        key::encoded(key, |key| {
-            let found = self.index.find(hash, |at| match key {
-                Encoded::Short(bits) => u128::from_le_bytes(self.entry(at).key) == bits,
-                Encoded::Long(bytes) => self.bytes(self.entry(at)) == bytes,
-            });
-            found.unwrap_or_else(|vacancy| {
+    #[inline(never)]
+    pub fn position(&mut self, key: &impl Serialize) -> usize {
+        key::encoded(key, #[inline(always)] |key| {
+            let hash = key.digest().spread();
+            self.index.find(hash, #[inline(always)] |at| self.holds(at, key)).unwrap_or_else(|vacancy| {
                 self.push(key, None);
                 self.index.insert(vacancy, hash)
             })
         })
     }
 
-    /// Calls `visit` with each row and its key's position.
     #[inline(always)]
-    pub fn for_each_row<K: Serialize, W>(
-        &mut self,
-        rows: Vec<Vec<Row<K, W>>>,
-        mut visit: impl FnMut(&mut Self, usize, K, W),
-    ) {
-        const BLOCK: usize = 128;
+    fn holds(&self, at: usize, key: Encoded<'_>) -> bool {
+        match key {
+            Encoded::Short(bits) => u128::from_le_bytes(self.entry(at).key) == bits,
+            Encoded::Long(bytes) => self.bytes(self.entry(at)) == bytes,
+        }
+    }
+
+    /// Calls `visit` with each row and its key's position.
+    ///
+    /// A lookup waits for memory twice and then branches on what it finds. So each position is guessed some rows ahead,
+    /// without a branch, and the memory that it needs is fetched meanwhile.
+    #[inline(always)]
+    pub fn for_each_row<K: Serialize, W>(&mut self, rows: Rows<K, W>, mut visit: impl FnMut(&mut Self, usize, K, W)) {
+        const AHEAD: usize = 12;
+        // Each row's hash, until its guess takes its place.
+        let mut notes = Vec::with_capacity(shuffle::count(&rows));
+        rows.iter().for_each(|rows| notes.extend(rows.iter().map(|row| Stored::digest(&row.key).spread())));
+        notes.iter_mut().take(AHEAD).for_each(|note| *note = self.index.guess(*note));
+
+        let mut number = 0;
         for rows in rows {
-            let mut rows = rows.into_iter();
-            while rows.len() > 0 {
-                if self.len > PAGE {
-                    self.fetch::<BLOCK>(rows.as_slice().iter().map(|row| row.hash));
+            for Row { key, value, .. } in rows {
+                if let Some(&hash) = notes.get(number + 2 * AHEAD) {
+                    self.index.prefetch(hash);
                 }
-                for Row { hash, key, value } in rows.by_ref().take(BLOCK) {
-                    let at = self.position(hash, &key);
-                    visit(self, at, key, value);
+                if let Some(note) = notes.get_mut(number + AHEAD) {
+                    *note = self.index.guess(*note);
+                    self.prefetch(*note as usize);
                 }
+                let guess = notes[number] as usize;
+                let is_right = guess < self.len && key::encoded(&key, #[inline(always)] |key| self.holds(guess, key));
+                let at = if is_right { guess } else { self.position(&key) };
+                visit(self, at, key, value);
+                number += 1;
             }
         }
     }
 
-    /// Reads what the next `N` lookups will, in loops without branches, so that the cache misses overlap.
-    #[inline]
-    fn fetch<const N: usize>(&self, hashes: impl Iterator<Item = u32>) {
-        let mut guesses = [0; N];
-        guesses.iter_mut().zip(hashes).for_each(|(guess, hash)| *guess = self.index.guess(hash));
-        let touch = |entry: &Entry<V>| entry.key[SHORT - 1] ^ u8::from(entry.value.is_some());
-        black_box(guesses.iter().fold(0, |sum, &at| sum ^ touch(self.entry(at))));
+    /// Whether the table is small, and `rows` are likely to have each of its keys more than once.
+    pub fn is_covered_by<K, W>(&self, rows: &Rows<K, W>) -> bool {
+        self.len <= 8 * PAGE && shuffle::count(rows) > 2 * self.len
+    }
+
+    /// The reduction of the rows' values for each position.
+    ///
+    /// Rows that [cover](Self::is_covered_by) the table repay a copy of its short keys that fits the nearest cache, with
+    /// slots so empty that a lookup hardly ever needs a second one.
+    #[inline(never)]
+    pub fn reduce_by_position<K: Serialize, W>(&mut self, rows: Rows<K, W>, reduce: impl Fn(W, W) -> W) -> Vec<Option<W>> {
+        let mut keys = Vec::with_capacity(self.len);
+        self.pages.iter().for_each(|page| keys.extend(page.iter().map(|entry| u128::from_le_bytes(entry.key))));
+        let mut slots = vec![u16::MAX; (self.len * 8).next_power_of_two()];
+        let mask = slots.len() - 1;
+        let slot_of = |bits| Encoded::Short(bits).digest().low_bits() & mask;
+        for (&bits, at) in keys.iter().zip(0..) {
+            let slot = slot_of(bits);
+            let is_taken = slots[slot] != u16::MAX;
+            slots[(slot ^ usize::from(is_taken)) & mask] = at;
+        }
+
+        let mut positions = Vec::with_capacity(shuffle::count(&rows));
+        for rows in &rows {
+            positions.extend(rows.iter().map(|row| {
+                let copied = key::encoded(&row.key, #[inline(always)] |key| {
+                    let Encoded::Short(bits) = key else { return None };
+                    let look = |slot: usize| Some(usize::from(slots[slot & mask])).filter(|&at| keys.get(at) == Some(&bits));
+                    look(slot_of(bits)).or_else(|| look(slot_of(bits) ^ 1))
+                });
+                copied.unwrap_or_else(|| self.position(&row.key)) as u32
+            }));
+        }
+        let mut values: Vec<Option<W>> = std::iter::repeat_with(|| None).take(self.len).collect();
+        let mut positions = positions.iter();
+        for rows in rows {
+            for (row, &at) in rows.into_iter().zip(&mut positions) {
+                let sum = &mut values[at as usize];
+                *sum = merged(sum.take(), Some(row.value), &reduce);
+            }
+        }
+        values
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, at: usize) {
+        // A guess that found nothing asks for the last entry, which saves a branch.
+        let at = at.min(self.len.wrapping_sub(1));
+        if let Some(page) = self.pages.get(at / PAGE) {
+            prefetch(page.as_ptr().wrapping_add(at % PAGE));
+        }
     }
 
     #[inline(always)]
@@ -157,7 +216,7 @@ impl<V> KeyTable<V> {
             let at = self.len as u32;
             if entry.value.is_some() {
                 let key = old.encoded(&entry);
-                self.index.push(key.hash());
+                self.index.push(key.digest().spread());
                 self.push(key, entry.value);
             }
             at
@@ -268,7 +327,7 @@ impl<V> KeyTable<V> {
             }
             for _ in 0..new {
                 let key = read_key(reader)?;
-                hashes.push(key.hash());
+                hashes.push(key.digest().spread());
                 self.push(key, read(self.len, reader)?);
             }
             self.note_piece(changed as usize);
@@ -313,7 +372,7 @@ fn read_key<'a>(reader: &mut Reader<'a>) -> Result<Encoded<'a>> {
         0 => Ok(Encoded::Long(reader.with_length()?)),
         len @ ..=SHORT => match reader.slice(len)? {
             [0, ..] => Err(inconsistent()),
-            bytes => Ok(Encoded::Short(key::load(bytes))),
+            bytes => Ok(Encoded::Short(load(bytes))),
         },
         _ => Err(inconsistent()),
     }

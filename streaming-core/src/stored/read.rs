@@ -25,7 +25,7 @@ impl<'b> Reader<'b> {
         self.rest.is_empty()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read<T: Deserialize<'b>>(&mut self) -> Read<T> {
         T::deserialize(self)
     }
@@ -93,7 +93,7 @@ fn cut_short() -> Unstorable {
 macro_rules! numbers {
     ($($method:ident $visit:ident $type:ident $tag:ident)*) => {
         $(
-            #[inline]
+            #[inline(always)]
             fn $method<V: Visitor<'b>>(self, visitor: V) -> Read<V::Value> {
                 if self.skip(tag::$tag) {
                     visitor.$visit($type::from_le_bytes(self.array()?))

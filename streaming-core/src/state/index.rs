@@ -3,25 +3,29 @@
 //! Entries stay in the order they came, so no result depends on a table's capacity or history, and a lookup's two
 //! memory reads can be started early for many keys at once. Neither is to be had from a general hash map.
 
-use super::failure::raise;
+use crate::rdd::failure::raise;
+use crate::rdd::prefetch;
 use crate::Error;
 
-/// Open addressing with linear probing, at most half full. A slot is an entry's hash over its position plus one.
+/// How many slots a guess looks at.
+const GUESSED: usize = 4;
+
+/// Open addressing with linear probing, at most two thirds full. A slot is an entry's hash over its position plus one.
 #[derive(Default)]
-pub(crate) struct Index {
+pub(super) struct Index {
     slots: Vec<u64>,
     len: usize,
 }
 
 /// Where an entry that was not found would go.
-pub(crate) struct Vacancy(usize);
+pub(super) struct Vacancy(usize);
 
 impl Index {
     /// The hash's top bits choose a key group, and the rest cannot spread more entries than this.
     const MOST_ENTRIES: usize = 1 << 24;
 
     pub fn with_capacity(entries: usize) -> Self {
-        Self { slots: vec![0; (entries.min(Self::MOST_ENTRIES) * 2).next_power_of_two()], len: 0 }
+        Self { slots: vec![0; (entries.min(Self::MOST_ENTRIES) * 3).div_ceil(2).next_power_of_two()], len: 0 }
     }
 
     /// The position of the entry with this hash for which `is_it` holds.
@@ -42,11 +46,22 @@ impl Index {
         }
     }
 
-    /// The position of the entry that `find` would look at first, or 0. It has no branch, so that reads overlap.
+    /// The position that `find` most likely gives, or `u32::MAX`. It looks at a few slots, and branches on none.
     #[inline(always)]
-    pub fn guess(&self, hash: u32) -> usize {
-        let slot = self.slots.get(hash as usize & self.slots.len().wrapping_sub(1)).copied().unwrap_or(0);
-        (slot as u32).saturating_sub(1) as usize
+    pub fn guess(&self, hash: u32) -> u32 {
+        let at = hash as usize & self.slots.len().wrapping_sub(1);
+        let Some(slots) = self.slots.get(at..).and_then(<[u64]>::first_chunk::<GUESSED>) else { return u32::MAX };
+        // Only a slot with this hash is below 2^32 once the hash is taken out.
+        let nearest = slots.iter().map(|slot| slot ^ u64::from(hash) << 32).fold(1 << 32, u64::min);
+        (nearest as u32).wrapping_sub(1)
+    }
+
+    /// Starts to read what `guess` will.
+    #[inline(always)]
+    pub fn prefetch(&self, hash: u32) {
+        let first = self.slots.as_ptr().wrapping_add(hash as usize & self.slots.len().wrapping_sub(1));
+        prefetch(first);
+        prefetch(first.wrapping_add(GUESSED - 1));
     }
 
     /// Notes that the next entry of the list has this hash, and returns its position.
@@ -54,7 +69,7 @@ impl Index {
     pub fn insert(&mut self, vacancy: Vacancy, hash: u32) -> usize {
         self.len += 1;
         let slot = u64::from(hash) << 32 | self.len as u64;
-        if self.len * 2 > self.slots.len() {
+        if self.len * 3 > self.slots.len() * 2 {
             self.grow_and_place(slot);
         } else {
             self.slots[vacancy.0] = slot;
@@ -77,7 +92,7 @@ impl Index {
         }
         let mask = (self.slots.len() * 2).max(16) - 1;
         let mut old = std::mem::replace(&mut self.slots, vec![0; mask + 1]);
-        // Half of the slots are empty, at random: packing them first saves a mispredicted branch for each.
+        // A third of the slots are empty, at random: packing them first saves a mispredicted branch for each.
         let mut full = 0;
         for at in 0..old.len() {
             let slot = old[at];
