@@ -18,12 +18,13 @@ struct Details {
     time: Option<Time>,
     message: String,
     cause: Option<BoxError>,
+    is_bad_record: bool,
 }
 
 impl Error {
     /// An error that says `message`.
     pub fn new(message: impl Display) -> Self {
-        Self(Box::new(Details { stream: None, time: None, message: message.to_string(), cause: None }))
+        Self(Box::new(Details { stream: None, time: None, message: message.to_string(), cause: None, is_bad_record: false }))
     }
 
     /// Wraps another error, which [`source`](std::error::Error::source) gives back.
@@ -53,6 +54,17 @@ impl Error {
     /// The time of the batch in which the error arose.
     pub fn time(&self) -> Option<Time> {
         self.0.time
+    }
+
+    /// An error in the input, which every run of the same batch will meet.
+    pub(crate) fn bad_record(message: impl Display) -> Self {
+        let mut error = Self::new(message);
+        error.0.is_bad_record = true;
+        error
+    }
+
+    pub(crate) fn is_bad_record(&self) -> bool {
+        self.0.is_bad_record
     }
 
     /// Names the stream, unless one nearer to the cause is already named.

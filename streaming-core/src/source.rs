@@ -63,6 +63,12 @@ pub trait Input: Send {
         Err(not_replayable())
     }
 
+    /// Whether a logged batch can be forgotten, because its records are cut again from the position before it. If all
+    /// inputs say so, a batch that fails on a bad record before it has any effect is, so the record can be mended.
+    fn can_cut_again(&self) -> bool {
+        false
+    }
+
     /// Tells that a checkpoint with this position is durable: nothing before it will be replayed.
     fn checkpointed(&mut self, position: &Saved) -> Result<()> {
         let _ = position;

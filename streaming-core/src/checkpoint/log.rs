@@ -94,12 +94,26 @@ impl Log {
         Ok(())
     }
 
+    /// Forgets the entries that were appended since the segment had so many [`bytes`](Self::bytes).
+    pub fn cut_back(&self, bytes: u64) -> Result<()> {
+        let Segment { directory, number, seed, file, length } = &mut *self.lock();
+        *length = HEADER as u64 + bytes;
+        let cut = || {
+            // The mark goes first, since a segment that is shorter than its mark counts as damaged.
+            file.write_all_at(&durable_mark(*length, *seed), VERSION.len() as u64)?;
+            file.sync_data()?;
+            file.set_len(*length)?;
+            file.sync_data()
+        };
+        cut().map_err(directory.cannot("write", Name::Log(*number)))
+    }
+
     pub(super) fn number(&self) -> u64 {
         self.lock().number
     }
 
     /// The size of this segment's entries.
-    pub(super) fn bytes(&self) -> u64 {
+    pub fn bytes(&self) -> u64 {
         self.lock().length - HEADER as u64
     }
 

@@ -27,7 +27,7 @@ fn unwrap<T>(tried: Tried<T>) -> T {
 
 #[cold]
 fn fail(bad: &DeadLetter) -> ! {
-    raise(Error::new(format_args!(
+    raise(Error::bad_record(format_args!(
         "{bad} (to go on past such records, use `.skip_bad_records()` or `.dead_letters()`)"
     )))
 }

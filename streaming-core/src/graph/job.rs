@@ -16,6 +16,7 @@ pub struct Job<'a, F> {
 /// All jobs of one batch. They run one after another on the driver thread, each with all cores for its tasks.
 pub struct JobSet {
     pub tick: Tick,
+    /// How many jobs are done.
     jobs: Cell<usize>,
     /// Where to log a batch without input, should it have output.
     unlogged: Cell<Option<(Log, Entry)>>,
@@ -38,11 +39,11 @@ impl JobSet {
     /// Runs an output's job, if it has one in this batch.
     pub fn run(&self, job: Option<Job<'_, impl FnOnce(&Self) -> Result<()>>>) -> Result<()> {
         let Some(Job { output, run }) = job else { return Ok(()) };
+        catch(|| run(self)).flatten().map_err(|error| error.in_stream(output))?;
         self.jobs.set(self.jobs.get() + 1);
-        catch(|| run(self)).flatten().map_err(|error| error.in_stream(output))
+        Ok(())
     }
 
-    /// How many jobs have been run.
     pub(crate) fn jobs(&self) -> usize {
         self.jobs.get()
     }

@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, Hash, Hasher};
 
 use foldhash::fast::FixedState;
 
-/// A key's hash or, for text of up to seven bytes, the text itself, which spares most words a comparison in memory.
+/// A key's hash or, for text of up to seven bytes, the text itself scrambled, which spares most words a comparison in memory.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Digest(u64);
 
@@ -34,16 +34,10 @@ impl Digest {
         self.0 & Self::HASHED == 0
     }
 
-    /// Bits that are good for a slot, if this is a hash.
-    #[inline(always)]
-    pub fn low_bits(self) -> usize {
-        self.0 as usize
-    }
-
     /// The bits that choose a key group and a slot. Checkpoints are laid out by them, so this never changes.
     #[inline(always)]
     pub fn spread(self) -> u32 {
-        (mix(self.0, 0x9E37_79B9_7F4A_7C15) >> 32) as u32
+        (self.0 >> 31) as u32
     }
 }
 
@@ -65,7 +59,9 @@ impl Hasher for Text {
     fn write(&mut self, bytes: &[u8]) {
         self.writes += 1;
         self.digest = if bytes.len() < 8 && self.writes == 1 {
-            load(bytes) as u64 | (bytes.len() as u64) << 56
+            // Each step can be undone, so the 63 bits still tell any two texts apart.
+            let text = load(bytes) as u64 | (bytes.len() as u64) << 56;
+            (text ^ text >> 29).wrapping_mul(0x9E37_79B9_7F4A_7C15) & !Digest::HASHED
         } else {
             let mut hasher = FixedState::with_seed(self.digest).build_hasher();
             hasher.write(bytes);

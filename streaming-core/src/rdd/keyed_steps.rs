@@ -9,8 +9,8 @@ use std::sync::Arc;
 
 use super::narrow::{per_record, reshape};
 use super::shuffle::{Combine, PerBatch, Route, Row, Rows, coalesce};
-use super::table::Table;
 use super::stage::stage;
+use super::table::Table;
 use super::union::Union;
 use super::{Data, Key, Operator, Pair, Rdd, SameKey};
 

@@ -6,7 +6,6 @@
 mod actions;
 pub(crate) mod digest;
 pub(crate) mod failure;
-pub(crate) mod table;
 pub(crate) mod keyed_steps;
 mod keyed_transformations;
 pub(crate) mod map_side;
@@ -15,6 +14,7 @@ mod operator;
 pub(crate) mod shuffle;
 pub(crate) mod stage;
 pub(crate) mod steps;
+pub(crate) mod table;
 pub(crate) mod tasks;
 mod transformations;
 mod union;

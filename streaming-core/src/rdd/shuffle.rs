@@ -7,8 +7,8 @@ use std::marker::PhantomData;
 use std::mem;
 
 use super::digest::Digest;
-use super::table::Table;
 use super::map_side::MapSide;
+use super::table::Table;
 use super::{Data, Key, Pair, Pass, Rdd, tasks};
 
 /// The number of key groups. Checkpoints are laid out by it, so it never changes.

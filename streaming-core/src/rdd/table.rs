@@ -26,7 +26,10 @@ impl<K: Key, V> Table<K, V> {
     const LEAST_SLOTS_PER_ROW: usize = 4;
 
     pub fn with_capacity(keys: usize) -> Self {
-        Self { slots: vec![0; (keys * Self::LEAST_SLOTS_PER_ROW * 3 / 2).next_power_of_two()], rows: Vec::with_capacity(keys) }
+        Self {
+            slots: vec![0; (keys * Self::LEAST_SLOTS_PER_ROW * 3 / 2).next_power_of_two()],
+            rows: Vec::with_capacity(keys),
+        }
     }
 
     /// For `rows`, whose keys may be far fewer: past a size, the table grows as it needs.

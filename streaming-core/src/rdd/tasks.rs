@@ -58,7 +58,10 @@ fn preferred_order(tasks: usize) -> impl Iterator<Item = usize> {
 fn stay_awake(until: Instant) {
     let this = rayon::current_thread_index();
     rayon::spawn(move || {
-        while rayon::current_thread_index() == this && Instant::now() < until && rayon::yield_now() == Some(rayon::Yield::Idle) {
+        while rayon::current_thread_index() == this
+            && Instant::now() < until
+            && rayon::yield_now() == Some(rayon::Yield::Idle)
+        {
             thread::yield_now();
         }
     });

@@ -167,12 +167,13 @@ impl Visitor for Cut<'_> {
 }
 
 #[derive(Clone, Copy)]
-enum Question {
+pub(super) enum Question {
     HasBacklog,
     HoldsRecordsWhenSealed,
+    NeedsItsLog,
 }
 
-fn any_input(graph: &mut impl Graph, question: Question) -> Result<bool> {
+pub(super) fn any_input(graph: &mut impl Graph, question: Question) -> Result<bool> {
     struct Ask(Question, bool);
 
     impl Visitor for Ask {
@@ -180,6 +181,7 @@ fn any_input(graph: &mut impl Graph, question: Question) -> Result<bool> {
             self.1 |= match self.0 {
                 Question::HasBacklog => !input.source.is_caught_up(),
                 Question::HoldsRecordsWhenSealed => input.source.seal(),
+                Question::NeedsItsLog => !input.source.can_cut_again(),
             };
             Ok(())
         }

@@ -3,9 +3,9 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::generator::{JobGenerator, Submitted};
+use super::generator::{JobGenerator, Question, Submitted, any_input};
 use super::{Clock, StreamingListener};
-use crate::checkpoint::{Blob, Checkpointer, Restored, Timeline};
+use crate::checkpoint::{Blob, Checkpointer, Log, Restored, Timeline};
 use crate::graph::input::{InputDStream, Queued};
 use crate::graph::output::SinkOutput;
 use crate::graph::{Graph, Visitor};
@@ -28,7 +28,7 @@ impl<G: Graph, C: Clock, L: StreamingListener> JobScheduler<G, C, L> {
     pub fn open(
         mut graph: G,
         run: Run,
-        checkpoint: Option<(Checkpointer, Restored)>,
+        checkpoint: Option<(Checkpointer, Log, Restored)>,
         clock: C,
         listener: L,
         max_batch_bytes: usize,
@@ -73,7 +73,7 @@ impl<G: Graph, C: Clock, L: StreamingListener> JobScheduler<G, C, L> {
         let Some(log) = self.checkpointer.as_ref().map(|checkpointer| checkpointer.log().clone()) else {
             return self.submit_job_set(&mut batch);
         };
-        let (log, mut has_input) = (&log, batch.has_input());
+        let (log, mut has_input, mut logged_before) = (&log, batch.has_input(), log.bytes());
         if has_input {
             log.append(&batch.take_entry())?;
         }
@@ -81,24 +81,35 @@ impl<G: Graph, C: Clock, L: StreamingListener> JobScheduler<G, C, L> {
             let Some(mut next) = self.generator.next(&mut self.graph)? else { break };
             has_input = next.has_input();
             let entry = has_input.then(|| next.take_entry());
-            thread::scope(|scope| {
+            let logged_before_next = log.bytes();
+            let ran = thread::scope(|scope| {
                 let append = |entry| thread::Builder::new().spawn_scoped(scope, move || log.append(entry));
                 let logging = entry.as_ref().map(append).transpose()?;
                 self.submit_job_set(&mut batch)?;
                 logging.map_or(Ok(()), |logging| logging.join().unwrap_or_else(|_| Err(Error::new("logging panicked"))))
-            })?;
-            batch = next;
+            });
+            ran.or_else(|error| self.fail(&batch, log, logged_before, error))?;
+            (batch, logged_before) = (next, logged_before_next);
         }
         if !has_input {
             let entry = batch.take_entry();
             batch.jobs.log_on_output(log, entry);
         }
-        self.submit_job_set(&mut batch)?;
+        self.submit_job_set(&mut batch).or_else(|error| self.fail(&batch, log, logged_before, error))?;
         let now = self.generator.now();
         match self.checkpointer.as_mut().filter(|checkpointer| checkpointer.is_due(now)) {
             Some(checkpointer) => checkpointer.begin(&mut self.graph, self.generator.timeline, now),
             None => Ok(()),
         }
+    }
+
+    /// Takes a batch out of the log if a bad record stopped it before any job was done. A replay would insist on the
+    /// same bytes, and so the record could be neither mended nor removed.
+    fn fail(&mut self, batch: &Submitted, log: &Log, logged_before: u64, error: Error) -> Result<()> {
+        if error.is_bad_record() && batch.jobs.jobs() == 0 && !any_input(&mut self.graph, Question::NeedsItsLog)? {
+            log.cut_back(logged_before)?;
+        }
+        Err(error)
     }
 
     fn is_checkpoint_due(&self) -> bool {

@@ -3,9 +3,9 @@
 //! Entries stay in the order they came, so no result depends on a table's capacity or history, and a lookup's two
 //! memory reads can be started early for many keys at once. Neither is to be had from a general hash map.
 
+use crate::Error;
 use crate::rdd::failure::raise;
 use crate::rdd::prefetch;
-use crate::Error;
 
 /// How many slots a guess looks at.
 const GUESSED: usize = 4;

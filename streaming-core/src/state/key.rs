@@ -65,7 +65,11 @@ impl<K: Serialize> Placement<K> for Stored {
 
     #[inline(always)]
     fn digest(key: &K) -> Digest {
-        encoded(key, #[inline(always)] |key| key.digest())
+        encoded(
+            key,
+            #[inline(always)]
+            |key| key.digest(),
+        )
     }
 }
 
@@ -135,7 +139,8 @@ mod tests {
 
     #[test]
     fn the_hash_never_changes() {
-        let hashes = [Stored::digest(&1_u64), Stored::digest(&"word"), Stored::digest(&"a key of over sixteen bytes")].map(Digest::spread);
-        assert_eq!(hashes, [0, 0, 0]);
+        let hashes = [Stored::digest(&1_u64), Stored::digest(&"word"), Stored::digest(&"a key of over sixteen bytes")]
+            .map(Digest::spread);
+        assert_eq!(hashes, [234_907_080, 774_052_444, 992_565_498]);
     }
 }

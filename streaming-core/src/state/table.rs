@@ -4,14 +4,14 @@ use std::mem;
 
 use serde::{Deserialize, Serialize};
 
+use super::index::Index;
 use super::key::{self, Encoded, SHORT, Stored};
 use super::{Piece, PieceId, Rows, inconsistent, kind};
 use crate::Result;
 use crate::rdd::digest::load;
 use crate::rdd::failure::OrRaise;
-use super::index::Index;
-use crate::rdd::{merged, prefetch};
 use crate::rdd::shuffle::{self, Placement, Row};
+use crate::rdd::{merged, prefetch};
 use crate::stored::Reader;
 
 /// Entries live in pages, so that growing neither copies them nor leaves much unused.
@@ -66,13 +66,23 @@ impl<V> KeyTable<V> {
     /// The position of `key`, which is added without a value if it is new.
     #[inline(never)]
     pub fn position(&mut self, key: &impl Serialize) -> usize {
-        key::encoded(key, #[inline(always)] |key| {
-            let hash = key.digest().spread();
-            self.index.find(hash, #[inline(always)] |at| self.holds(at, key)).unwrap_or_else(|vacancy| {
-                self.push(key, None);
-                self.index.insert(vacancy, hash)
-            })
-        })
+        key::encoded(
+            key,
+            #[inline(always)]
+            |key| {
+                let hash = key.digest().spread();
+                self.index
+                    .find(
+                        hash,
+                        #[inline(always)]
+                        |at| self.holds(at, key),
+                    )
+                    .unwrap_or_else(|vacancy| {
+                        self.push(key, None);
+                        self.index.insert(vacancy, hash)
+                    })
+            },
+        )
     }
 
     #[inline(always)]
@@ -106,7 +116,12 @@ impl<V> KeyTable<V> {
                     self.prefetch(*note as usize);
                 }
                 let guess = notes[number] as usize;
-                let is_right = guess < self.len && key::encoded(&key, #[inline(always)] |key| self.holds(guess, key));
+                let is_right = guess < self.len
+                    && key::encoded(
+                        &key,
+                        #[inline(always)]
+                        |key| self.holds(guess, key),
+                    );
                 let at = if is_right { guess } else { self.position(&key) };
                 visit(self, at, key, value);
                 number += 1;
@@ -124,12 +139,16 @@ impl<V> KeyTable<V> {
     /// Rows that [cover](Self::is_covered_by) the table repay a copy of its short keys that fits the nearest cache, with
     /// slots so empty that a lookup hardly ever needs a second one.
     #[inline(never)]
-    pub fn reduce_by_position<K: Serialize, W>(&mut self, rows: Rows<K, W>, reduce: impl Fn(W, W) -> W) -> Vec<Option<W>> {
+    pub fn reduce_by_position<K: Serialize, W>(
+        &mut self,
+        rows: Rows<K, W>,
+        reduce: impl Fn(W, W) -> W,
+    ) -> Vec<Option<W>> {
         let mut keys = Vec::with_capacity(self.len);
         self.pages.iter().for_each(|page| keys.extend(page.iter().map(|entry| u128::from_le_bytes(entry.key))));
         let mut slots = vec![u16::MAX; (self.len * 8).next_power_of_two()];
         let mask = slots.len() - 1;
-        let slot_of = |bits| Encoded::Short(bits).digest().low_bits() & mask;
+        let slot_of = |bits| Encoded::Short(bits).digest().spread() as usize & mask;
         for (&bits, at) in keys.iter().zip(0..) {
             let slot = slot_of(bits);
             let is_taken = slots[slot] != u16::MAX;
@@ -139,11 +158,17 @@ impl<V> KeyTable<V> {
         let mut positions = Vec::with_capacity(shuffle::count(&rows));
         for rows in &rows {
             positions.extend(rows.iter().map(|row| {
-                let copied = key::encoded(&row.key, #[inline(always)] |key| {
-                    let Encoded::Short(bits) = key else { return None };
-                    let look = |slot: usize| Some(usize::from(slots[slot & mask])).filter(|&at| keys.get(at) == Some(&bits));
-                    look(slot_of(bits)).or_else(|| look(slot_of(bits) ^ 1))
-                });
+                let copied = key::encoded(
+                    &row.key,
+                    #[inline(always)]
+                    |key| {
+                        let Encoded::Short(bits) = key else { return None };
+                        let look = |slot: usize| {
+                            Some(usize::from(slots[slot & mask])).filter(|&at| keys.get(at) == Some(&bits))
+                        };
+                        look(slot_of(bits)).or_else(|| look(slot_of(bits) ^ 1))
+                    },
+                );
                 copied.unwrap_or_else(|| self.position(&row.key)) as u32
             }));
         }

@@ -2,6 +2,7 @@
 
 mod crashes;
 mod damage;
+mod mending;
 mod operators;
 mod running;
 mod sources;

@@ -127,6 +127,10 @@ impl<F: Format> Input for FileSource<F> {
         Ok(self.batch(cut, !self.is_caught_up()))
     }
 
+    fn can_cut_again(&self) -> bool {
+        true
+    }
+
     fn is_caught_up(&self) -> bool {
         match &self.files {
             Some(Files::Directory(directory)) => directory.is_caught_up(),

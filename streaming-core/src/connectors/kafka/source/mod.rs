@@ -147,6 +147,10 @@ impl<F: Send + Sync> Input for KafkaSource<F> {
         Ok(KafkaBatch::new(self, slices, is_full))
     }
 
+    fn can_cut_again(&self) -> bool {
+        true
+    }
+
     fn is_caught_up(&self) -> bool {
         self.session.as_ref().is_some_and(Session::is_caught_up)
     }
