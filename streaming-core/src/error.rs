@@ -24,7 +24,13 @@ struct Details {
 impl Error {
     /// An error that says `message`.
     pub fn new(message: impl Display) -> Self {
-        Self(Box::new(Details { stream: None, time: None, message: message.to_string(), cause: None, is_bad_record: false }))
+        Self(Box::new(Details {
+            stream: None,
+            time: None,
+            message: message.to_string(),
+            cause: None,
+            is_bad_record: false,
+        }))
     }
 
     /// Wraps another error, which [`source`](std::error::Error::source) gives back.

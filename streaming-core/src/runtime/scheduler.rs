@@ -28,7 +28,7 @@ impl<G: Graph, C: Clock, L: StreamingListener> JobScheduler<G, C, L> {
     pub fn open(
         mut graph: G,
         run: Run,
-        checkpoint: Option<(Checkpointer, Log, Restored)>,
+        checkpoint: Option<(Checkpointer, Restored)>,
         clock: C,
         listener: L,
         max_batch_bytes: usize,

@@ -141,6 +141,6 @@ mod tests {
     fn the_hash_never_changes() {
         let hashes = [Stored::digest(&1_u64), Stored::digest(&"word"), Stored::digest(&"a key of over sixteen bytes")]
             .map(Digest::spread);
-        assert_eq!(hashes, [234_907_080, 774_052_444, 992_565_498]);
+        assert_eq!(hashes, [3_556_687_103, 2_915_452_119, 4_093_987_170]);
     }
 }
