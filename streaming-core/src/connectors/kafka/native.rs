@@ -189,7 +189,7 @@ pub(super) struct Topic {
     pub error: Option<Code>,
 }
 
-/// Asks for `topics`, which must be distinct,. `give_up` is asked while there is no answer.
+/// Asks for `topics`, which must be distinct. `give_up` is asked while there is no answer.
 pub(super) fn describe(
     client: &Client<Observer>,
     topics: &[String],

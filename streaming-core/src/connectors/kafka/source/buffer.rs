@@ -87,6 +87,10 @@ pub(super) struct Lane {
     pub partition: Arc<Partition>,
     pub cut: i64,
     pub read: i64,
+    /// What was read before this offset waits for the watcher to find the topic unchanged.
+    pub to_check: i64,
+    /// The watcher has done so for what was read before this offset.
+    pub checked: i64,
     /// The partition's end when the run started.
     pub goal: i64,
     /// Where the batch that is being replayed ends.
@@ -105,6 +109,8 @@ impl Lane {
             partition: Arc::new(partition),
             cut: offset,
             read: offset,
+            to_check: 0,
+            checked: 0,
             goal,
             wanted: 0,
             at_end: false,
@@ -193,6 +199,10 @@ pub(super) struct State {
 impl State {
     pub fn held(&self) -> usize {
         self.lanes.iter().map(|lane| lane.held).sum()
+    }
+
+    pub fn is_checked(&self) -> bool {
+        self.lanes.iter().all(|lane| lane.checked >= lane.to_check)
     }
 
     pub fn lane(&self, topic: &str, number: i32) -> Option<usize> {

@@ -1,7 +1,8 @@
 //! The direct source: a batch is an offset range of each partition.
 //!
-//! A [`reader`] thread copies messages into the [`buffer`] ahead of the tick, a [`keeper`] thread watches the topics and
-//! commits the group's offsets, and the run's driver cuts batches from the buffer through a [`session`].
+//! A [`reader`] thread copies messages into the [`buffer`] ahead of the tick, a [`watcher`] thread looks at the
+//! topics, a [`keeper`] thread commits the group's offsets, and the run's driver cuts batches
+//! from the buffer through a [`session`].
 
 mod batch;
 mod buffer;
@@ -10,6 +11,7 @@ mod position;
 mod reader;
 mod session;
 mod start;
+mod watcher;
 
 use std::sync::Arc;
 

@@ -66,7 +66,7 @@ pub(super) fn run(shared: &Shared) -> Result<()> {
     Ok(())
 }
 
-/// Whether librdkafka fetches the same offset again after this error. The keeper decides whether a topic is gone.
+/// Whether librdkafka fetches the same offset again after this error. The watcher decides whether a topic is gone.
 fn is_passing(code: Code) -> bool {
     use Code::*;
     matches!(

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 use std::sync::{Arc, MutexGuard};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crossbeam::channel::{self, Receiver, RecvTimeoutError, Sender};
 use rdkafka::consumer::{BaseConsumer, Consumer as _};
@@ -11,9 +11,9 @@ use rdkafka::error::KafkaResult;
 use super::super::client::{Observer, StopDeadline, first_contact, is_refusal};
 use super::super::native::Topic;
 use super::super::settings::Fixed;
-use super::buffer::{Buffer, Slice, State};
+use super::buffer::{Buffer, PATIENCE, Slice, State};
 use super::position::{Cursor, Logged, Partition};
-use super::{Options, Start, keeper, reader, start};
+use super::{Options, Start, keeper, reader, start, watcher};
 use crate::{Backoff, Error, Result, Run, Stop};
 
 pub(super) type Consumer = BaseConsumer<Observer>;
@@ -82,9 +82,11 @@ pub(super) struct Session {
     buffer: Arc<Buffer>,
     closing: Stop,
     completed: Option<Sender<keeper::Offsets>>,
+    /// Asks the watcher for a look.
+    look: Option<Sender<()>>,
     /// Gets the keeper's result.
     kept: Receiver<Result<()>>,
-    /// Disconnects once both threads have ended and the client is gone.
+    /// Disconnects once the threads have ended and the clients are gone.
     ended: Receiver<()>,
 }
 
@@ -102,10 +104,14 @@ impl Session {
         topics.iter().try_for_each(Topic::check)?;
         let buffer = Arc::new(Buffer::new(start::lanes(&consumer, options, run, &topics, &saved)?));
 
+        settings.remove("group.id");
+        let watching: Consumer = settings.create()?;
+
         let closing = Stop::default();
         let shared =
             Arc::new(Shared { consumer, options: options.clone(), buffer: buffer.clone(), closing: closing.clone() });
         let (completed, to_commit) = channel::unbounded();
+        let (look, asked) = channel::bounded(1);
         let (report, kept) = channel::bounded(1);
         let (alive, ended) = channel::bounded(0);
         let session = Self {
@@ -114,10 +120,12 @@ impl Session {
             buffer,
             closing,
             completed: Some(completed),
+            look: Some(look),
             kept,
             ended,
         };
         spawn("kafka-reader", shared.clone(), alive.clone(), reader::run)?;
+        spawn("kafka-watcher", shared.clone(), alive.clone(), move |shared| watcher::run(shared, &watching, &asked))?;
         spawn("kafka-keeper", shared, alive, move |shared| {
             let result = keeper::run(shared, &to_commit);
             let _ = report.send(result.as_ref().copied().map_err(Error::new));
@@ -140,22 +148,41 @@ impl Session {
         }
     }
 
+    /// Has the watcher check what was read. A tick waits for that only briefly, and not while a check is overdue.
+    fn check(&self, mut state: MutexGuard<'_, State>) -> Result<MutexGuard<'_, State>> {
+        let was_overdue = !state.is_checked();
+        state.lanes.iter_mut().filter(|lane| lane.read > lane.cut).for_each(|lane| lane.to_check = lane.read);
+        if let Some(look) = self.look.as_ref().filter(|_| !state.is_checked()) {
+            // If the channel is full, a look has yet to begin.
+            let _ = look.try_send(());
+        }
+        drop(state);
+        let (started, patience) = (Instant::now(), PATIENCE.max(self.run.interval / 2));
+        self.wait_until(|state| {
+            let is_late = !self.run.until_caught_up && (was_overdue || started.elapsed() >= patience);
+            Ok(state.is_checked() || is_late || self.run.stop.is_requested())
+        })
+    }
+
     /// Cuts a batch, and tells whether more had arrived.
     pub fn cut(&self, max_bytes: usize) -> Result<(Vec<Slice>, bool)> {
         let max_bytes = max_bytes.max(1);
         let budget = std::mem::replace(&mut self.buffer.lock().budget, max_bytes);
         self.buffer.changed.notify_all();
-        let mut state = self.wait_until(|state| {
+        let state = self.wait_until(|state| {
             let is_all_read = || state.lanes.iter().all(|lane| lane.read >= lane.goal);
             Ok(!self.run.until_caught_up || state.held() >= max_bytes || is_all_read() || self.run.stop.is_requested())
         })?;
+        let mut state = self.check(state)?;
         let held = state.held();
+        let is_full = held >= budget.min(max_bytes) && state.is_checked();
         let State { lanes, pool, .. } = &mut *state;
         // Each partition gives the same fraction of what it holds, and at least one message.
         let share = |bytes: usize| (bytes as u128 * max_bytes as u128).div_ceil(held.max(max_bytes) as u128) as usize;
-        let slices = lanes.iter_mut().map(|lane| lane.take(share(lane.held), i64::MAX, pool)).collect();
+        let slices =
+            lanes.iter_mut().map(|lane| lane.take(share(lane.held), lane.checked.max(lane.cut), pool)).collect();
         self.buffer.changed.notify_all();
-        Ok((slices, held >= budget.min(max_bytes)))
+        Ok((slices, is_full))
     }
 
     pub fn replay(&self, ranges: &[Logged]) -> Result<Vec<Slice>> {
@@ -248,7 +275,7 @@ impl Session {
     }
 
     fn end_threads(&mut self) {
-        self.completed = None;
+        (self.completed, self.look) = (None, None);
         self.closing.request();
         self.buffer.changed.notify_all();
     }
