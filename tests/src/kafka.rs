@@ -1,5 +1,7 @@
 //! Topics on the real broker that `tests/run` starts, written and read by plain clients.
 
+use std::path::Path;
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use futures_executor::block_on;
@@ -11,6 +13,7 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::OwnedMessage;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
+use tempfile::TempDir;
 
 /// How long a test waits for what must happen.
 pub const TIMEOUT: Duration = Duration::from_secs(30);
@@ -84,6 +87,15 @@ impl Topic {
         self.await_partitions(0);
     }
 
+    /// Deletes the topic and creates it again with one partition, as quickly as the broker can.
+    pub fn replace(&self) {
+        let (admin, options) = (self.admin(), AdminOptions::new());
+        let topic = NewTopic::new(&self.name, 1, TopicReplication::Fixed(1));
+        block_on(admin.delete_topics(&[&self.name], &options)).unwrap().remove(0).unwrap();
+        block_on(admin.create_topics([&topic], &options)).unwrap().remove(0).unwrap();
+        self.await_partitions(1);
+    }
+
     pub fn delete_before(&self, partition: i32, offset: i64) {
         let mut list = TopicPartitionList::new();
         list.add_partition_offset(&self.name, partition, Offset::Offset(offset)).unwrap();
@@ -155,8 +167,63 @@ impl Topic {
         messages
     }
 
+    /// The messages, once there are at least `count`. A commit returns before its end is written to the partitions.
+    pub fn await_messages(&self, count: usize) -> Vec<OwnedMessage> {
+        eventually("the records are visible", || self.messages().len() >= count);
+        self.messages()
+    }
+
+    /// The values, once there are at least `count`.
+    pub fn await_values(&self, count: usize) -> Vec<String> {
+        self.await_messages(count);
+        self.values()
+    }
+
     /// The values of [`messages`](Self::messages), as text.
     pub fn values(&self) -> Vec<String> {
         self.messages().iter().map(|message| String::from_utf8(message.payload().unwrap().to_vec()).unwrap()).collect()
+    }
+}
+
+/// A broker that one test may kill and start again, on the same port and data.
+pub struct Broker {
+    folder: TempDir,
+    address: String,
+}
+
+impl Broker {
+    pub fn start() -> Self {
+        let mut broker = Self { folder: tempfile::tempdir().unwrap(), address: String::new() };
+        let variables = broker.command("start");
+        broker.address = variables.lines().find_map(|line| line.strip_prefix("KAFKA_BROKERS=")).unwrap().to_owned();
+        broker
+    }
+
+    /// A new topic with one partition.
+    pub fn topic(&self) -> Topic {
+        let topic = Topic { brokers: self.address.clone(), name: unique("topic") };
+        topic.create(1, &[]);
+        topic
+    }
+
+    pub fn kill(&self) {
+        self.command("kill");
+    }
+
+    pub fn restart(&self) {
+        self.command("start");
+    }
+
+    fn command(&self, action: &str) -> String {
+        let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("server");
+        let output = Command::new(script).args(["kafka", action]).arg(self.folder.path()).output().unwrap();
+        assert!(output.status.success() || std::thread::panicking(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+}
+
+impl Drop for Broker {
+    fn drop(&mut self) {
+        self.kill();
     }
 }

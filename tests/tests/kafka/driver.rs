@@ -5,7 +5,7 @@ use std::ops::Range;
 use rdkafka::mocking::MockCluster;
 use rdkafka::producer::DefaultProducerContext;
 use streaming_core::decode::Text;
-use streaming_core::kafka::{self, KafkaBatch, KafkaSource, Values};
+use streaming_core::kafka::{self, KafkaBatch, KafkaSink, KafkaSource, Values};
 use streaming_core::{Batch, CheckpointId, DeadLetter, Input, Request, Result, Run, Saved, Sink, Source, Time};
 use streaming_tests::kafka::{Topic, eventually};
 
@@ -13,6 +13,10 @@ pub type Lines = KafkaSource<Values<Text>>;
 
 pub fn source(topic: &Topic) -> KafkaSource {
     kafka::source(&topic.brokers, [&topic.name])
+}
+
+pub fn sink(topic: &Topic) -> KafkaSink {
+    kafka::sink(&topic.brokers, &topic.name)
 }
 
 pub fn mock() -> (MockCluster<'static, DefaultProducerContext>, Topic) {

@@ -1,70 +1,69 @@
-//! The source when topics change under it and brokers go away.
+//! A checkpointed job whose topics change under it.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rdkafka::producer::Producer;
+use streaming_core::BatchInfo;
 use streaming_core::kafka::Start;
-use streaming_core::{Backoff, Batch, Input, Run};
 use streaming_tests::kafka::{TIMEOUT, Topic, eventually};
 
-use crate::driver::*;
+use crate::driver::{assert_fails, numbers, source};
+use crate::job::{Job, await_end, pairs, relay};
 
 #[test]
 #[ignore = "needs Kafka"]
 fn expired_offsets_stop_the_job_unless_the_loss_is_accepted() {
-    let topic = Topic::new(1);
+    let (topic, job) = (Topic::new(1), Job::new());
+    let lines = || source(&topic).text().set("auto.offset.reset", "smallest");
     topic.write(0, numbers(0..100));
-    let (_, position) = drain(source(&topic).text(), None, 1 << 20).unwrap();
+    job.catch_up(lines()).unwrap();
     topic.write(0, numbers(100..300));
     topic.delete_before(0, 200);
-    let restart = || source(&topic).text().set("auto.offset.reset", "smallest");
-    assert_fails(drain(restart(), Some(&position), 1), &[&topic.name, "partition 0", "100-199"]);
-    let mut accepting = opened(restart().accept_data_loss(), &catching_up(), Some(&position)).unwrap();
-    let batch = cut(&mut accepting, 1 << 20).unwrap();
-    assert_eq!((lines(&batch), batch.skipped()), (numbers(200..300), 100));
-}
-
-#[test]
-#[ignore = "needs Kafka"]
-fn offsets_that_expire_under_a_running_job_are_noticed() {
-    let topic = Topic::new(1);
-    topic.write(0, (0..500).map(|number| format!("{number:010}").repeat(10_000)));
-    let mut strict = opened(source(&topic).text(), &catching_up(), None).unwrap();
-    let mut accepting = opened(source(&topic).text().accept_data_loss(), &catching_up(), None).unwrap();
-    topic.delete_before(0, 490);
-    let error = std::iter::repeat_with(|| cut(&mut strict, 1 << 20)).take(500).find(Result::is_err).unwrap();
-    assert_fails(error, &["-489 were deleted"]);
-    let (mut records, mut skipped) = (0, 0);
-    while !accepting.is_caught_up() {
-        let batch = cut(&mut accepting, 1 << 20).unwrap();
-        (records, skipped) = (records + batch.records(0), skipped + batch.skipped());
-    }
-    assert!(skipped > 0 && records + skipped == 500);
+    assert_fails(job.catch_up(lines()), &[&topic.name, "partition 0", "100-199"]);
+    let batches = job.catch_up(lines().accept_data_loss()).unwrap();
+    assert_eq!(batches.iter().map(|batch| batch.skipped).sum::<u64>(), 100);
+    assert_eq!(job.lines(), [numbers(0..100), numbers(200..300)].concat());
 }
 
 #[test]
 #[ignore = "needs Kafka"]
 fn a_recreated_topic_is_refused_whether_shorter_or_longer() {
-    let topic = Topic::new(1);
+    let (topic, job) = (Topic::new(1), Job::new());
     topic.write(0, numbers(0..500));
-    let (_, position) = drain(source(&topic).text(), None, 1 << 20).unwrap();
+    job.catch_up(source(&topic).text()).unwrap();
     for length in [300, 800] {
         topic.delete();
         topic.create(1, &[]);
         topic.write(0, numbers(0..length));
-        assert_fails(drain(source(&topic).text(), Some(&position), 1), &["created again", "500", &length.to_string()]);
+        assert_fails(job.catch_up(source(&topic).text()), &["created again", "500", &length.to_string()]);
     }
-    assert_eq!(drain(source(&topic).text().accept_data_loss(), Some(&position), 1 << 20).unwrap().0, numbers(0..800));
+    job.catch_up(source(&topic).text().accept_data_loss()).unwrap();
+    assert_eq!(job.lines(), [numbers(0..500), numbers(0..800)].concat());
+}
+
+#[test]
+#[ignore = "needs Kafka"]
+fn a_running_job_emits_nothing_of_a_recreated_topic() {
+    // librdkafka goes on at its old offset. In an empty topic that offset is never out of range.
+    for _ in 0..3 {
+        let (topic, job) = (Topic::new(1), Job::new());
+        let eager = source(&topic).text().set("topic.metadata.refresh.interval.ms", "20");
+        let running = job.start(eager);
+        topic.replace();
+        topic.write(0, ["new"]);
+        assert_fails(await_end(running), &[&topic.name, "was deleted"]);
+        assert_eq!(job.lines(), [""; 0]);
+    }
 }
 
 #[test]
 #[ignore = "needs Kafka"]
 fn a_deleted_topic_ends_a_running_job() {
     let topic = Topic::new(1);
-    let mut running = opened(source(&topic).text(), &Run::default(), None).unwrap();
+    let job = Job::new();
+    let running = job.start(source(&topic).text());
     topic.delete();
-    eventually("the job fails", || cut(&mut running, 1).is_err());
-    assert_fails(cut(&mut running, 1), &[&topic.name, "was deleted"]);
+    assert_fails(await_end(running), &[&topic.name, "was deleted"]);
 }
 
 #[test]
@@ -79,23 +78,21 @@ fn compaction_leaves_gaps_and_a_replay_notices_it() {
         }
         producer.flush(TIMEOUT).unwrap();
     };
+    let (crashed, fresh) = (Job::new(), Job::new());
     write("abbbccccdd", 0);
-    let mut before = opened(source(&topic).text(), &catching_up(), None).unwrap();
-    let start = before.position().unwrap();
-    let batch = cut(&mut before, 1 << 20).unwrap();
-    let range = before.range(&batch).unwrap().unwrap();
+    crashed.crash(source(&topic).text());
     for (key, offset) in [("d", 10), ("e", 11)] {
         std::thread::sleep(Duration::from_millis(200));
         write(key, offset);
     }
     eventually("the log is compacted", || topic.values() == ["0", "3", "7", "10", "11"]);
 
-    assert_eq!(drain(source(&topic).text(), None, 1).unwrap().0, ["0", "3", "7", "10", "11"]);
-    let mut strict = opened(source(&topic).text(), &catching_up(), Some(&start)).unwrap();
-    assert_fails(strict.replay(&range), &["0-9", "from 10 records to 3"]);
-    let mut accepting = opened(source(&topic).text().accept_data_loss(), &catching_up(), Some(&start)).unwrap();
-    assert_eq!(lines(&accepting.replay(&range).unwrap()), ["0", "3", "7"]);
-    assert_eq!(accepting.position().unwrap(), before.position().unwrap());
+    let batches = fresh.catch_up_by(1, source(&topic).text()).unwrap();
+    assert_eq!(batches.iter().map(|batch| batch.records).sum::<u64>(), 5);
+    assert_eq!(fresh.lines(), ["0", "3", "7", "10", "11"]);
+    assert_fails(crashed.catch_up(source(&topic).text()), &["0-9", "from 10 records to 3"]);
+    let batches = crashed.catch_up(source(&topic).text().accept_data_loss()).unwrap();
+    assert_eq!(batches.iter().map(|batch| batch.records).filter(|&records| records > 0).collect::<Vec<_>>(), [3, 2]);
 }
 
 #[test]
@@ -117,8 +114,13 @@ fn only_committed_records_are_read_from_any_offset_and_an_open_transaction_holds
     }
     topic.write(1, ["99"]);
     for offset in 0..=9 {
-        let start = Start::Offsets(vec![(topic.name.clone(), 0, offset)]);
-        let (mut read, _) = drain(source(&topic).text().start_at(start), None, 1).unwrap();
+        let lines = || source(&topic).text().start_at(Start::Offsets(vec![(topic.name.clone(), 0, offset)]));
+        let job = Job::new();
+        if offset % 3 == 0 {
+            job.crash(lines());
+        }
+        job.catch_up_by(1, lines()).unwrap();
+        let mut read = job.lines();
         read.sort();
         let expected: Vec<_> = [0, 1, 2, 7, 99].iter().filter(|&&at| at >= offset).map(i64::to_string).collect();
         assert_eq!(read, expected);
@@ -128,48 +130,60 @@ fn only_committed_records_are_read_from_any_offset_and_an_open_transaction_holds
 #[test]
 #[ignore = "needs Kafka"]
 fn added_partitions_are_read_from_their_beginning() {
-    let topic = Topic::new(2);
+    let (topic, job) = (Topic::new(2), Job::new());
     topic.write(0, ["old"]);
     let latest = || source(&topic).text().start_at(Start::Latest);
-    let mut running = opened(latest(), &Run::default(), None).unwrap();
+    let running = job.start(latest());
     topic.grow_to(3);
     topic.write(2, numbers(0..10));
-    assert_eq!(await_lines(&mut running, 10), numbers(0..10));
-    let position = running.position().unwrap();
-    drop(running);
+    job.await_lines(10);
+    running.stop().unwrap();
     topic.grow_to(4);
     topic.write(3, numbers(10..20));
-    assert_eq!(drain(latest(), Some(&position), 1).unwrap().0, numbers(10..20));
+    job.catch_up(latest()).unwrap();
+    assert_eq!(job.lines(), numbers(0..20));
 }
 
 #[test]
-fn an_outage_is_waited_out() {
-    let (cluster, topic) = mock();
-    let mut running = opened(source(&topic).text().set("group.id", "g"), &Run::default(), None).unwrap();
-    topic.write(0, numbers(0..5));
-    assert_eq!(await_lines(&mut running, 5), numbers(0..5));
-    cluster.broker_down(1).unwrap();
-    std::thread::sleep(Duration::from_secs(2));
-    assert!(lines(&cut(&mut running, 1).unwrap()).is_empty());
-    cluster.broker_up(1).unwrap();
-    topic.write(0, numbers(5..9));
-    assert_eq!(await_lines(&mut running, 4), numbers(5..9));
-    running.close().unwrap();
-}
-
-#[test]
-fn fifty_stops_without_a_broker_return_and_say_what_is_left_undone() {
-    let stop = || {
-        let (cluster, topic) = mock();
-        topic.write(0, ["a"]);
-        let mut running = opened(source(&topic).text().set("group.id", "g"), &catching_up(), None).unwrap();
-        let batch = cut(&mut running, 1).unwrap();
-        cluster.broker_down(1).unwrap();
-        let started = Instant::now();
-        running.completed(batch).unwrap();
-        assert_fails(running.close(), &["stopped before", "commit"]);
-        drop(running);
-        assert!(started.elapsed() < Backoff::GRACE * 3);
+#[ignore = "needs Kafka"]
+fn a_skewed_backlog_is_bounded_from_the_first_batch_and_checkpointed_on_the_way() {
+    let (topic, job) = (Topic::new(4), Job::new());
+    let line = |number: usize| format!("{number:0200}");
+    for (partition, range) in [0..48_500, 48_500..49_000, 49_000..49_500, 49_500..50_000].into_iter().enumerate() {
+        topic.write(partition as i32, range.map(line));
+    }
+    let (mut first, context) = (Vec::new(), job.context().checkpoint_interval(Duration::ZERO));
+    let crash_later = |batch: &BatchInfo| {
+        first.push(batch.records);
+        assert!(first.iter().sum::<u64>() < 40_000, "crash");
     };
-    std::thread::scope(|scope| (0..50).for_each(|_| drop(scope.spawn(stop))));
+    let context = context.max_batch_bytes(512 << 10).on_batch_completed(crash_later);
+    assert_fails(context.run_until_caught_up(job.graph(source(&topic).text())), &["crash"]);
+    assert!(first[0] * 200 <= 256 << 10 && first.iter().all(|records| records * 200 <= 512 << 10), "{first:?}");
+    let rest = job.catch_up(source(&topic).text()).unwrap();
+    assert!(rest.iter().map(|batch| batch.records).sum::<u64>() < 50_000, "no checkpoint was written on the way");
+    let mut lines = job.lines();
+    lines.sort();
+    assert!(lines.into_iter().eq((0..50_000).map(line)));
+}
+
+#[test]
+#[ignore = "needs Kafka"]
+fn a_full_queue_is_waited_for_and_no_run_passes_a_refused_record() {
+    let (from, to, job) = (Topic::new(1), Topic::with_config(1, &[("max.message.bytes", "20000")]), Job::new());
+    let run = |codec| {
+        let out = pairs(&to).set("queue.buffering.max.messages", "100").set("compression.type", codec);
+        job.context().run_until_caught_up(relay(source(&from).text(), out))
+    };
+    from.write(0, numbers(0..5000));
+    run("none").unwrap();
+    let last = vec!["fine".into(), "x".repeat(30_000)];
+    from.write(0, &last);
+    for _ in 0..2 {
+        assert_fails(run("none"), &[&to.name, "too large"]);
+    }
+    assert!(to.await_values(5000) == numbers(0..5000));
+    // Compressed, the record fits.
+    run("lz4").unwrap();
+    assert!(to.await_values(5002) == [numbers(0..5000), last].concat());
 }

@@ -2,6 +2,8 @@
 
 mod driver;
 mod failures;
+mod job;
+mod outages;
 mod pipelines;
 mod reading;
 mod settings;

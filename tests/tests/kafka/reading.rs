@@ -116,3 +116,21 @@ fn poison_and_oversized_records_are_rejected_with_their_origin_and_bytes() {
     assert!(dead[2].error.contains("max_record_bytes"));
     assert_eq!(read::<KafkaSource<Values<Text>>, &str>(&everything(source(&topic).text())).1.len(), 1);
 }
+
+#[test]
+#[ignore = "needs Kafka"]
+fn offsets_that_expire_under_a_running_job_are_noticed() {
+    let topic = Topic::new(1);
+    topic.write(0, (0..500).map(|number| format!("{number:010}").repeat(10_000)));
+    let mut strict = opened(source(&topic).text(), &catching_up(), None).unwrap();
+    let mut accepting = opened(source(&topic).text().accept_data_loss(), &catching_up(), None).unwrap();
+    topic.delete_before(0, 490);
+    let error = std::iter::repeat_with(|| cut(&mut strict, 1 << 20)).take(500).find(Result::is_err).unwrap();
+    assert_fails(error, &["-489 were deleted"]);
+    let (mut records, mut skipped) = (0, 0);
+    while !accepting.is_caught_up() {
+        let batch = cut(&mut accepting, 1 << 20).unwrap();
+        (records, skipped) = (records + batch.records(0), skipped + batch.skipped());
+    }
+    assert!(skipped > 0 && records + skipped == 500);
+}

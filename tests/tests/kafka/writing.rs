@@ -5,22 +5,11 @@ use std::time::Duration;
 use rdkafka::Message as _;
 use rdkafka::producer::Producer;
 use streaming_core::decode::{Bytes, Text};
-use streaming_core::kafka::{self, KafkaSink, KafkaSource, Message, Messages, Record};
+use streaming_core::kafka::{KafkaSource, Message, Messages, Record};
 use streaming_core::{Batch, Output, Run, Time};
-use streaming_tests::kafka::{TIMEOUT, Topic, eventually};
+use streaming_tests::kafka::{TIMEOUT, Topic};
 
 use crate::driver::*;
-
-fn sink(topic: &Topic) -> KafkaSink {
-    kafka::sink(&topic.brokers, &topic.name)
-}
-
-#[track_caller]
-fn assert_holds(topic: &Topic, expected: &[String]) {
-    // A commit returns before its end is written to the partitions.
-    eventually("the records are visible", || topic.values().len() >= expected.len());
-    assert!(topic.values() == expected);
-}
 
 #[test]
 #[ignore = "needs Kafka"]
@@ -90,7 +79,7 @@ fn a_new_run_finds_its_marker_and_fences_the_old_one() {
     // A process that froze before it opened the sink is refused too, and the rightful one recovers from it.
     assert_fails(open("a", 1, "out"), &["fenced"]);
     commit(&mut new, 30, 6..9).unwrap();
-    assert_holds(&topic, &numbers(0..9));
+    assert_eq!(topic.await_values(9), numbers(0..9));
 }
 
 #[test]
@@ -104,7 +93,7 @@ fn a_transaction_that_a_crash_left_open_is_aborted() {
     let mut sink = sink(&topic).text();
     assert_eq!(sink.open(&checkpointed("a", 2), "out").unwrap(), None);
     commit(&mut sink, 1, 0..2).unwrap();
-    assert_holds(&topic, &numbers(0..2));
+    assert_eq!(topic.await_values(2), numbers(0..2));
 }
 
 #[test]
@@ -116,20 +105,7 @@ fn a_transaction_that_timed_out_is_written_again_once() {
     // Raises the producer's epoch without a claim, as the broker does after a timeout.
     topic.producer(&[("transactional.id", &format!("{}-a-out", topic.name))]).init_transactions(TIMEOUT).unwrap();
     commit(&mut sink, 1, 0..5).unwrap();
-    assert_holds(&topic, &numbers(0..5));
-}
-
-#[test]
-#[ignore = "needs Kafka"]
-fn a_full_queue_is_waited_for_and_a_refused_record_fails_its_whole_batch() {
-    let topic = Topic::with_config(1, &[("max.message.bytes", "20000")]);
-    let small = || sink(&topic).text().set("queue.buffering.max.messages", "100").set("compression.type", "none");
-    let mut first = small();
-    first.open(&checkpointed("a", 1), "out").unwrap();
-    commit(&mut first, 1, 0..5000).unwrap();
-    assert_fails(commit(&mut first, 2, ["fine".into(), "x".repeat(30_000)]), &[&topic.name, "too large"]);
-    assert_eq!(small().open(&checkpointed("a", 2), "out").unwrap(), Some(Time::from_millis(1)));
-    assert_holds(&topic, &numbers(0..5000));
+    assert_eq!(topic.await_values(5), numbers(0..5));
 }
 
 #[test]
