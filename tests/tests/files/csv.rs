@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use streaming_core::files::{self, Csv, FileSource};
-use streaming_core::{Input, Request, Time};
+use streaming_core::{Input, Request, Source, Time};
 
 use crate::support::*;
 
@@ -70,14 +70,46 @@ fn a_bad_row_names_its_line_and_cause() {
             "line 9: a quote is never closed",
         ]
     );
-    assert_eq!(read::<Pair>("name,size\na,1\n", |csv| csv), ["line 2: missing field `value`"]);
-    assert_eq!(read::<Pair>("name,value,Value,value\na,1,2,3\n", |csv| csv), ["line 2: duplicate field `value`"]);
+}
+
+/// Reads a file that must fail as a whole, with no row set aside.
+#[track_caller]
+fn assert_refused<T: DeserializeOwned>(file: impl AsRef<[u8]>, expected: &str) {
+    let folder = Folder::new();
+    folder.append("a", file);
+    let batch = whole(files::source(folder.root()).csv());
+    assert_says(FileSource::<Csv>::read(&batch, 0, |_: T| panic!("a record"), |bad| panic!("{bad}")), expected);
+}
+
+#[test]
+fn a_header_that_does_not_fit_is_an_error_of_the_file() {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Strict {
+        #[serde(rename = "name")]
+        _name: String,
+    }
+    assert_refused::<Pair>(
+        "Title\nName;Units\na;1\n",
+        r#"/a: the header has no column for the field `value`; the columns found are ["Name", "Units"]"#,
+    );
+    assert_refused::<Pair>("name,value,Value,value\na,1,2,3\n", "two columns for the field `value`");
+    assert_refused::<Strict>("name,size\na,1\n", "no field for the header's column `size`");
+    assert_refused::<Pair>(b"name,valu\xe9\na,1\n", "see `.encoding(..)`");
+}
+
+#[test]
+fn a_row_in_another_encoding_names_the_setting() {
+    let folder = Folder::new();
+    folder.append("a", b"name,value\ncaf\xe9,1\n");
+    let (_, bad) = records::<Pair, FileSource<Csv>>(&whole(files::source(folder.root()).csv()));
+    assert!(bad[0].error.contains("`.encoding("), "{}", bad[0]);
 }
 
 #[test]
 fn a_row_is_never_lost_as_a_header_or_title() {
-    assert!(read::<Pair>("a,1\nb,2\n", |csv| csv)[0].starts_with("line 1: no header"));
-    assert!(read::<(String, u8)>("a,1\nb,2\n", |csv| csv)[0].contains("use `no_header`"));
+    assert_refused::<Pair>("a,1\nb,2\n", r#"and `no_header`; the columns found are ["a", "1"]"#);
+    assert_refused::<(String, u8)>("a,1\nb,2\n", "use `no_header`");
     assert!(read::<Pair>("a,1\nname,value\n", |csv| csv)[0].starts_with("line 1: this row is above the header"));
 }
 

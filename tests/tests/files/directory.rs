@@ -50,9 +50,9 @@ fn hidden_files_are_left_out_and_folders_are_entered() {
 }
 
 #[test]
-fn a_renamed_file_is_not_read_again_but_another_under_its_name_is() {
+fn a_renamed_file_is_not_read_again_but_another_under_its_name_may_be() {
     let folder = Folder::new();
-    let mut job = Job::start(|| files::source(folder.root()).text());
+    let mut job = Job::start(|| files::source(folder.root()).text().reread_replaced_files());
     folder.append("a", "one\n");
     assert_eq!(job.tick(), ["one"]);
     folder.rename("a", "a.1");
@@ -67,6 +67,82 @@ fn a_renamed_file_is_not_read_again_but_another_under_its_name_is() {
     folder.append(".new", "three\n");
     folder.rename(".new", "a.2");
     assert_eq!(job.tick(), ["three"]);
+}
+
+/// Ways to save `text` as the file `a`: in place, as most editors do, and with a backup beside it.
+const SAVES: [fn(&Folder, &str); 3] = [
+    |folder, text| fs::write(folder.path("a"), text).unwrap(),
+    |folder, text| {
+        folder.append(".new", text);
+        folder.rename(".new", "a");
+    },
+    |folder, text| {
+        folder.rename("a", "a.bak");
+        folder.append("a", text);
+    },
+];
+
+#[test]
+fn an_edited_file_stops_the_job_until_it_is_moved_away_or_renamed() {
+    for save in SAVES {
+        for (is_stopped, is_delivery) in [(false, false), (false, true), (true, false), (true, true)] {
+            let folder = Folder::new();
+            folder.append("a", "one\ntwo\n");
+            let mut job = Job::start(|| files::source(folder.root()).text());
+            job.tick();
+            job.checkpoint();
+            save(&folder, "one\n2\n");
+            if is_stopped {
+                job.crash();
+            }
+            assert_says(
+                job.try_tick(1 << 20),
+                "/a: it was replaced or written over after it had been read up to line 2,",
+            );
+            job.crash();
+            assert_says(job.try_tick(1 << 20), "`.reread_replaced_files()`");
+
+            folder.rename("a", if is_delivery { "b" } else { ".away" });
+            job.crash();
+            assert_eq!(job.tick(), if is_delivery { &["one", "2"][..] } else { &[] });
+        }
+    }
+}
+
+#[test]
+fn a_replaced_file_is_read_again_on_request() {
+    for save in SAVES {
+        let folder = Folder::new();
+        folder.append("a", "monday\n");
+        let mut job = Job::start(|| files::source(folder.root()).text().reread_replaced_files());
+        job.tick();
+        job.checkpoint();
+        save(&folder, "tuesday\n");
+        assert_eq!(job.tick(), ["tuesday"]);
+        job.crash();
+        assert_eq!(job.tick(), NOTHING);
+    }
+}
+
+#[test]
+fn a_file_that_is_mended_past_what_was_read_goes_on_from_there() {
+    for save in SAVES {
+        for is_checkpointed in [false, true] {
+            let (folder, good) = (Folder::new(), numbered("line", 0..1000));
+            folder.append("a", format!("{good}bad\nlast\n"));
+            let mut job = Job::start(|| files::source(folder.root()).text());
+            let mut lines = job.try_tick(4000).unwrap();
+            if is_checkpointed {
+                job.checkpoint();
+            }
+            let mended = format!("{good}mended\nlast\n");
+            save(&folder, &mended);
+            fs::remove_file(folder.path("a.bak")).ok();
+            job.crash();
+            lines.extend(job.tick());
+            assert!(lines.iter().eq(mended.lines()));
+        }
+    }
 }
 
 #[test]
@@ -108,7 +184,7 @@ fn a_file_that_changed_after_it_was_read_is_an_error() {
     job.tick();
     fs::write(folder.path("a"), "one\ntwX\n").unwrap();
     assert_says(job.try_tick(1 << 20), "written over");
-    assert_says(job.try_crash(), "2 records from line 1");
+    assert_says(job.try_crash(), "must read it again from line 1,");
     folder.remove("a");
     assert_says(job.try_crash(), "is gone or has changed");
 }

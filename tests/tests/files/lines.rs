@@ -19,6 +19,8 @@ fn json_borrows_and_skips_blank_lines_and_a_bad_line_is_named() {
     let bad: Vec<_> = bad.iter().map(|letter| (letter.origin.rsplit('/').next().unwrap(), &letter.bytes[..])).collect();
     assert_eq!(bad, [("a, line 4", &b"{\"name\":"[..]), ("a, line 5", b"\xff")]);
     assert_eq!(batch.records(0), 4);
+    let (_, bad) = records::<Event, FileSource<Lines<Json>>>(&batch);
+    assert_eq!(bad.iter().map(|letter| letter.error.contains("`.encoding(")).collect::<Vec<_>>(), [false, true]);
 }
 
 #[test]
@@ -44,6 +46,7 @@ fn another_encoding_is_rejected_until_it_is_named() {
     let mut job = Job::start(|| files::source(folder.root()).text());
     assert_eq!(job.tick(), ["plain"]);
     assert!(job.rejected[0].to_string().contains("a, line 2: invalid utf-8"), "{}", job.rejected[0]);
+    assert!(job.rejected[0].error.ends_with("`.encoding(\"windows-1252\")`"), "{}", job.rejected[0]);
     assert_eq!(Job::start(|| files::source(folder.root()).text().encoding("latin1")).tick(), ["plain", "café €"]);
     assert_says(files::source(folder.root()).text().encoding("latin99").open(&Run::default(), None), "`latin99`");
 }

@@ -1,5 +1,6 @@
 //! The file, socket and rate connectors.
 
+mod archiving;
 mod csv;
 mod directory;
 mod follow;

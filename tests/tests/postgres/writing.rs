@@ -97,7 +97,8 @@ fn a_refused_batch_leaves_no_row_and_no_marker() {
     db.query("CREATE TABLE t (word varchar(3) UNIQUE, count smallint)");
     let sink = || postgres::sink(&db.url, "t");
     assert_says(commit(&mut open(sink(), &run(1)), 1, &[("a", 1), ("b", 99_999)]), "line 2, column count");
-    assert_says(commit(&mut open(sink().upsert(["word"]), &run(1)), 1, &[("a", 1), ("long", 1)]), "too long");
+    let too_long = commit(&mut open(sink().upsert(["word"]), &run(1)), 1, &[("a", 1), ("long", 1)]);
+    assert_says(too_long, "too long for type character varying(3); COPY t, line 2, column word");
     assert_says(commit(&mut open(sink().upsert(["word"]), &run(1)), 1, &[(None::<&str>, 1)]), "cannot be null");
     assert_says(commit(&mut open(sink().upsert(["count"]), &run(1)), 1, &[("a", 1)]), "no unique");
     assert_eq!(sink().open(&run(2), "out").unwrap(), None);

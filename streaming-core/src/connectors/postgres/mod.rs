@@ -121,7 +121,7 @@ impl<T: Tls> Output for PostgresSink<T> {
         let Some(names) = row::shared_names(parts.iter().map(|part| &part.rows))? else { return Ok(()) };
         let statements = table.statements(names)?;
         let parts: Vec<Bytes> = parts.into_iter().map(|part| part.text.into()).collect();
-        server.run(async |client| {
+        let written = server.run(async |client| {
             // An attempt whose answer was lost may have committed: then the marker has moved.
             if marker.begin(client, time).await? {
                 client.batch_execute(&statements.before).await?;
@@ -135,7 +135,8 @@ impl<T: Tls> Output for PostgresSink<T> {
                 client.batch_execute(&statements.after).await?;
             }
             Ok(client.batch_execute("COMMIT").await?)
-        })?;
+        });
+        written.map_err(|error| statements.explain(error, &self.table))?;
         marker.batch = Some(time);
         Ok(())
     }

@@ -60,6 +60,17 @@ pub struct Statements {
     pub before: String,
     pub copy: String,
     pub after: String,
+    /// The temporary table that `copy` fills, if any.
+    staging: Option<String>,
+}
+
+impl Statements {
+    /// Puts `table` where the server's message names the temporary one, which the user has never heard of.
+    pub fn explain(&self, error: Error, table: &str) -> Error {
+        let message = error.to_string();
+        let staging = self.staging.as_ref().filter(|staging| message.contains(*staging));
+        staging.map_or(error, |staging| Error::new(message.replace(staging, table)))
+    }
 }
 
 impl Table {
@@ -146,12 +157,13 @@ impl Table {
         let (table, all) = (&self.name, list(&columns, quoted));
         if !self.is_upsert {
             let copy = format!("COPY {table} ({all}) FROM STDIN");
-            return Ok(Statements { before: String::new(), copy, after: String::new() });
+            return Ok(Statements { before: String::new(), copy, after: String::new(), staging: None });
         }
 
         // One statement may not change a row twice, so the batch is copied aside and merged by key first.
         let typed = list(&columns, |column| Some(format!("{} {}", quote(&column.name), column.sql_type)));
-        let staging = format!("pg_temp.streaming_{:016x}", xxh3_64(typed.as_bytes()));
+        let staging = format!("streaming_{:016x}", xxh3_64(typed.as_bytes()));
+        let (staging, unqualified) = (format!("pg_temp.{staging}"), staging);
         let key = list(&columns, |column| quoted(column).filter(|_| column.role == Role::Key));
         let merged = list(&columns, |column| {
             quoted(column).map(|name| match column.role {
@@ -184,6 +196,7 @@ impl Table {
                  ORDER BY {key}, streaming_order DESC
                  ON CONFLICT ({key}) DO {action}"
             ),
+            staging: Some(unqualified),
         })
     }
 }

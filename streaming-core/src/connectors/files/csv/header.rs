@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::Csv;
 use super::cells::split;
 use super::record::Shape;
+use crate::Error;
 use crate::connectors::lines::{HEAD_BYTES, SEPARATORS};
 use crate::decode::Scratch;
 
@@ -19,6 +20,8 @@ pub struct Header<'b> {
     pub place: Result<Range<u64>, String>,
     /// For each column, its field's name or else its own.
     titles: Option<Vec<&'b str>>,
+    /// The cells of the header as written, or of the likeliest row if none was found.
+    columns: Vec<&'b str>,
 }
 
 /// One of the first rows, split at one of the separators.
@@ -60,8 +63,9 @@ impl<'b> Header<'b> {
 
         let by_name = candidates.iter().filter(|row| named(row) > 0).min_by_key(|row| Reverse(named(row)));
         let found = if fields.is_empty() { first_of_table(&candidates) } else { by_name };
-        let separator = found.or_else(|| first_of_table(&candidates)).map_or(b',', |row| row.separator);
-        let mut header = Self { separator, is_padded: false, place: Ok(0..0), titles: None };
+        let likeliest = found.or_else(|| first_of_table(&candidates));
+        let (separator, columns) = likeliest.map_or((b',', Vec::new()), |row| (row.separator, row.cells.clone()));
+        let mut header = Self { separator, is_padded: false, place: Ok(0..0), titles: None, columns };
         match found {
             _ if csv.is_headless => {}
             Some(row) if fields.is_empty() && row.cells.iter().any(|cell| is_number(cell)) && shape != Shape::Map => {
@@ -81,6 +85,18 @@ impl<'b> Header<'b> {
             }
         }
         header
+    }
+
+    /// The error for a file that cannot be read with this header.
+    #[cold]
+    pub fn refuse(&self, file: &str, cause: &str) -> Error {
+        const SHOWN: usize = 100;
+        let quoted = self.columns.iter().map(|column| format!("{:?}", column.chars().take(80).collect::<String>()));
+        let columns = quoted.take(SHOWN).collect::<Vec<_>>().join(", ");
+        let more = if self.columns.len() > SHOWN { " and more" } else { "" };
+        let advice =
+            if columns.contains(char::REPLACEMENT_CHARACTER) { " (not UTF-8: see `.encoding(..)`)" } else { "" };
+        Error::new(format_args!("{file}: {cause}; the columns found are [{columns}]{more}{advice}"))
     }
 
     /// The name of each of a row's cells, if the file has a header.

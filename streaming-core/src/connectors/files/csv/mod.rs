@@ -3,17 +3,19 @@
 //! The `csv` crate lends a record only until the next is read, and matches a header's names exactly.
 
 mod cells;
+mod fault;
 mod header;
 mod record;
 
 use serde::Deserialize;
 
 use self::cells::split;
+use self::fault::Fault;
 use self::header::Header;
 use self::record::{Row, Shape};
 use crate::connectors::lines::{Block, Framing};
 use crate::decode::Scratch;
-use crate::{BoxError, DeadLetter};
+use crate::{BoxError, DeadLetter, Result};
 
 /// The format of [`FileSource::csv`](super::FileSource::csv).
 #[derive(Clone, Copy, Debug, Default)]
@@ -29,6 +31,8 @@ impl Csv {
     }
 
     /// Reads a block that lies `offset` bytes into a file which starts with `head`.
+    ///
+    /// A header that does not fit is an error, not a bad record: skipping those would drop the whole file.
     #[inline]
     pub(super) fn read<'b, T: Deserialize<'b>>(
         &self,
@@ -38,9 +42,10 @@ impl Csv {
         scratch: &Scratch<'b>,
         emit: &mut impl FnMut(T),
         reject: &mut impl FnMut(DeadLetter),
-    ) {
+    ) -> Result<()> {
         if let Some(letter) = block.refusal() {
-            return reject(letter);
+            reject(letter);
+            return Ok(());
         }
         let header = Header::find(self, head, Shape::of::<T>(), scratch);
         let (bytes, mut cells, mut counted) = (&block.piece.bytes[..], Vec::new(), (0, 0));
@@ -67,9 +72,14 @@ impl Csv {
                     emit(record);
                     continue;
                 }
-                (Err(error), _) => error,
+                (Err(_), Err(cause)) => return Err(header.refuse(&block.origin, cause)),
+                (Err(error), _) => match error.downcast_ref() {
+                    Some(Fault::Header(cause)) => return Err(header.refuse(&block.origin, cause)),
+                    _ => error,
+                },
             };
             reject(block.dead_letter(row, error, &mut counted));
         }
+        Ok(())
     }
 }

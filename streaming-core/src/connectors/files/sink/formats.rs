@@ -28,8 +28,15 @@ pub trait Format: Clone + Send {
 
 /// What a format does for a record.
 #[diagnostic::on_unimplemented(message = "`{T}` cannot be written as `{Self}`", note = "derive `Serialize` for it")]
-pub trait FormatOf<T>: Format {
+pub trait FormatOf<T>: Sized {
     fn write(part: &mut FilePart<Self>, record: &T) -> Result<()>;
+}
+
+/// Leaves a sink without a format short of [`Format`] alone, so that the compiler does not blame the record.
+impl<T> FormatOf<T> for () {
+    fn write(_: &mut FilePart<Self>, _: &T) -> Result<()> {
+        Err(Error::new("this file sink has no format"))
+    }
 }
 
 /// The format of [`FileSink::text`](super::FileSink::text).

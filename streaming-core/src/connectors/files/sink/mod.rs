@@ -176,7 +176,7 @@ impl<F: Format> Output for FileSink<F> {
     }
 }
 
-impl<T, F: FormatOf<T>> Sink<T> for FileSink<F> {
+impl<T, F: Format + FormatOf<T>> Sink<T> for FileSink<F> {
     #[inline]
     fn write(part: &mut Self::Part, record: T) -> Result<()> {
         F::write(part, &record)

@@ -16,7 +16,6 @@ pub struct Span {
     pub from: Cursor,
     pub length: u64,
     pub exceeds: Option<usize>,
-    pub records: usize,
     pub checksum: u64,
 }
 

@@ -32,11 +32,14 @@ pub struct Known {
     id: FileId,
     /// The file as it was when it had been read to its end.
     done: Option<Stamp>,
-    /// Whether the cursor came from a file of the same name or id, which may prove to be another.
-    inherited: bool,
+    /// Whether it has taken a new name since it was read. Other content under a new name is a new delivery.
+    is_renamed: bool,
     /// What the listing said of it.
     #[serde(skip)]
     listed: Option<u64>,
+    /// Whether it has been read to its end, and the user is yet to hear that a checkpoint holds this.
+    #[serde(skip)]
+    awaits_checkpoint: bool,
 }
 
 pub struct Directory {
@@ -82,6 +85,20 @@ impl Directory {
 
     pub fn position(&self) -> Vec<(&OsString, &Known)> {
         self.files.iter().filter(|(_, known)| known.cursor.offset > 0).collect()
+    }
+
+    pub fn awaits_checkpoint(&self) -> bool {
+        self.files.values().any(|known| known.awaits_checkpoint)
+    }
+
+    /// Tells the user which files recovery no longer needs, given the position in a durable checkpoint.
+    pub fn checkpointed(&mut self, position: &[(OsString, Known)]) {
+        for (name, saved) in position.iter().filter(|(_, saved)| saved.done.is_some()) {
+            let known = self.files.get_mut(name).filter(|known| known.done == saved.done);
+            if known.is_some_and(|known| mem::take(&mut known.awaits_checkpoint)) {
+                tracing::info!("{} is read and checkpointed: it may be archived", self.root.join(name).display());
+            }
+        }
     }
 
     pub fn is_caught_up(&self) -> bool {
@@ -160,13 +177,14 @@ impl Directory {
             let (id, stamp) = (FileId::of(&metadata), Some(Stamp::of(&metadata)));
             let moved = departed.remove(&id).or_else(|| self.departed.remove(&id));
             // Without a time of birth, a new file that was given a used inode has the id of the old one.
-            let moved = moved.filter(|moved| id.1 != 0 || moved.done == stamp);
+            let moved = moved.filter(|moved| moved.cursor.offset > 0 && (id.1 != 0 || moved.done == stamp));
             if namesake.as_ref().is_some_and(|old| old.id != id && old.done.is_none()) {
                 tracing::warn!("{} was replaced before it had been read", self.root.join(&name).display());
             }
             let mut known = match (namesake, moved) {
                 (Some(same), _) if same.id == id => same,
-                (_, Some(other)) | (Some(other), None) => Known { id, done: None, inherited: true, ..other },
+                (None, Some(moved)) => Known { id, done: None, is_renamed: true, ..moved },
+                (Some(_), Some(other)) | (Some(other), None) => Known { id, done: None, is_renamed: false, ..other },
                 (None, None) => Known { id, ..Known::default() },
             };
             known.listed = Some(number);
@@ -225,19 +243,16 @@ impl Directory {
             }
             match reader.at(&known.cursor)? {
                 Some(reader) => Ok(reader),
-                None if known.inherited || known.id.1 == 0 => {
+                None if known.is_renamed || settings.rereads_replaced => {
                     known.cursor = Cursor::default();
                     open()
                 }
-                None => Err(io::Error::other(
-                    "it was written over after it had been read; move it out of the directory, or copy it to a new \
-                     name and delete it to have all of it read again",
-                )),
+                None => Err(changed(&known.cursor)),
             }
         };
         match start() {
             Ok(reader) => {
-                (known.done, known.inherited) = (None, false);
+                (known.done, known.is_renamed) = (None, false);
                 Ok(Some(reader))
             }
             // It was moved or replaced since the listing, and the next one sorts that out.
@@ -270,6 +285,7 @@ impl Directory {
         }
         if let Some(known) = self.files.get_mut(&reader.name) {
             (known.cursor, known.done) = (reader.cursor(), stamp.filter(|_| matches!(outcome, Ok(true))));
+            known.awaits_checkpoint = known.done.is_some();
         }
         match outcome {
             Ok(true) => drop(self.queue.remove(&reader.name)),
@@ -289,4 +305,15 @@ impl Directory {
         self.waiting.insert(name.to_owned(), None);
         Ok(())
     }
+}
+
+/// Either guess could be wrong without a sign: to read it again counts its records twice, and to skip it loses them.
+fn changed(cursor: &Cursor) -> io::Error {
+    let line = cursor.lines + u64::from(cursor.mid_line);
+    io::Error::other(format!(
+        "it was replaced or written over after it had been read up to line {line}, and that part has changed. If it \
+         was edited, move it out of the directory, and put only the corrected records and those not yet read into a \
+         new file: under a new name, all of it would be counted again. If it is a new delivery, give it a new name, \
+         or set `.reread_replaced_files()`"
+    ))
 }

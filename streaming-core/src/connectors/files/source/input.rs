@@ -153,12 +153,11 @@ impl<F: Format> Input for FileSource<F> {
     }
 
     fn range(&self, FileBatch { blocks, places, since }: &Self::Batch) -> Result<Option<Saved>> {
-        let spans = (&blocks.blocks, &blocks.records, places).into_par_iter().map(|(block, &records, place)| Span {
+        let spans = (&blocks.blocks, places).into_par_iter().map(|(block, place)| Span {
             name: place.name.clone(),
             from: place.from,
             length: block.piece.length,
             exceeds: block.piece.exceeds,
-            records,
             checksum: Span::checksum(&block.piece),
         });
         (!places.is_empty()).then(|| Saved::new(&Range::SpansV1 { spans: spans.collect(), since: *since })).transpose()
@@ -179,16 +178,35 @@ impl<F: Format> Input for FileSource<F> {
                 let Options { path, is_log, .. } = &self.options;
                 let file = if *is_log { path.with_file_name(&span.name) } else { path.join(&span.name) };
                 return Err(Error::new(format_args!(
-                    "{} is gone or has changed, but its {} records from line {} were read after the last checkpoint \
-                     and are needed again: put the file back as it was",
+                    "{} is gone or has changed, but recovery must read it again from line {}, since no checkpoint was \
+                     taken after that was read: put the file back as it was, and archive it after the next checkpoint \
+                     or a graceful stop",
                     file.display(),
-                    span.records,
                     span.from.lines + 1
                 )));
             }
         }
         Ok(self.batch(cut, false))
     }
+
+    fn checkpointed(&mut self, position: &Saved) -> Result<()> {
+        if let Files::Directory(directory) = self.files()?
+            && directory.awaits_checkpoint()
+            && let Position::DirectoryV1(files) = position.read::<Position>()?
+        {
+            directory.checkpointed(&files);
+        }
+        Ok(())
+    }
+}
+
+/// Adds the way out to a record that was rejected for not being UTF-8.
+#[cold]
+fn with_advice(mut letter: DeadLetter) -> DeadLetter {
+    if str::from_utf8(&letter.bytes).is_err_and(|error| error.to_string() == letter.error) {
+        letter.error += "; if the file is not UTF-8, name its encoding, as in `.encoding(\"windows-1252\")`";
+    }
+    letter
 }
 
 impl<'b, T, D: Decode<'b, T> + Send + Sync> Source<'b, T> for FileSource<Lines<D>> {
@@ -197,9 +215,9 @@ impl<'b, T, D: Decode<'b, T> + Send + Sync> Source<'b, T> for FileSource<Lines<D
         batch: &'b Self::Batch,
         partition: usize,
         emit: impl FnMut(T),
-        reject: impl FnMut(DeadLetter),
+        mut reject: impl FnMut(DeadLetter),
     ) -> Result<()> {
-        batch.blocks.read(partition, emit, reject);
+        batch.blocks.read(partition, emit, |letter| reject(with_advice(letter)));
         Ok(())
     }
 }
@@ -212,11 +230,11 @@ impl<'b, T: Deserialize<'b>> Source<'b, T> for FileSource<Csv> {
         mut emit: impl FnMut(T),
         mut reject: impl FnMut(DeadLetter),
     ) -> Result<()> {
-        let scratch = blocks.arena.scratch();
+        let (scratch, mut reject) = (blocks.arena.scratch(), |letter| reject(with_advice(letter)));
         for index in blocks.partitions[partition].clone() {
             let Place { from, head, .. } = &places[index];
             let head = head.as_deref().map_or(&[][..], Vec::as_slice);
-            blocks.format.read(&blocks.blocks[index], from.offset, head, &scratch, &mut emit, &mut reject);
+            blocks.format.read(&blocks.blocks[index], from.offset, head, &scratch, &mut emit, &mut reject)?;
         }
         Ok(())
     }

@@ -66,6 +66,7 @@ impl FileSource<()> {
             encoding: encoding_rs::UTF_8,
             max_record_bytes: MAX_RECORD_BYTES,
             settle: Duration::from_secs(5),
+            rereads_replaced: false,
         };
         let options = Options { path, is_log, endings: Vec::new(), encoding: None, settings };
         Self { format: Arc::new(()), options, files: None, spare: Vec::new() }
@@ -127,6 +128,15 @@ impl<F> FileSource<F> {
     /// Reads only those of a directory's files whose names end in one of `endings`, in any letter case.
     pub fn ending_with(mut self, endings: impl IntoIterator<Item: Into<String>>) -> Self {
         self.options.endings = endings.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Reads a directory's file from its start when other content takes its name, as with a daily `export.csv`.
+    ///
+    /// By default the job stops then, since the file may only have been edited, and its records would count twice.
+    /// A file that begins with all that was read is taken to have grown, with or without this.
+    pub fn reread_replaced_files(mut self) -> Self {
+        self.options.settings.rereads_replaced = true;
         self
     }
 

@@ -22,6 +22,8 @@ pub struct Settings {
     pub max_record_bytes: usize,
     /// How long a file must be left alone to count as finished.
     pub settle: Duration,
+    /// Whether other content under a known name is a new file, and not an error.
+    pub rereads_replaced: bool,
 }
 
 /// A place between two records, in a file's unpacked and converted content.
