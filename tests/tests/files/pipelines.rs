@@ -74,6 +74,23 @@ fn a_poison_record_fails_is_skipped_or_is_set_aside() {
 }
 
 #[test]
+fn a_wrong_header_stops_a_job_with_dead_letters_and_can_be_mended() {
+    let (input, out, bad, state) = (Folder::new(), Folder::new(), Folder::new(), Folder::new());
+    let run = |file: &str| {
+        input.append(".new", file);
+        input.rename(".new", "a.csv");
+        let (out, bad) = (files::sink(out.root()).text(), files::sink(bad.root()).json_lines());
+        let pipeline = setting_aside(files::source(input.root()).csv(), out, bad);
+        StreamingContext::new().checkpoint(state.root()).run_until_caught_up(pipeline)
+    };
+    assert_says(run("Item;Units\nnail;1\n"), r#"the columns found are ["Item", "Units"]"#);
+    run("Name;Units\nnail;1\n").unwrap();
+    assert_says(run("Name;Units\nscrew;1\n"), "a.csv: it was replaced");
+    assert_eq!(out.published(), ["nail\n"]);
+    assert!(bad.published().is_empty());
+}
+
+#[test]
 fn a_thousand_mostly_empty_batches_make_one_file() {
     let (input, out, clock) = (Folder::new(), Folder::new(), ManualClock::new());
     let (done, batches) = channel::unbounded();

@@ -96,7 +96,7 @@ impl<'b> Header<'b> {
         let more = if self.columns.len() > SHOWN { " and more" } else { "" };
         let advice =
             if columns.contains(char::REPLACEMENT_CHARACTER) { " (not UTF-8: see `.encoding(..)`)" } else { "" };
-        Error::new(format_args!("{file}: {cause}; the columns found are [{columns}]{more}{advice}"))
+        Error::bad_record(format_args!("{file}: {cause}; the columns found are [{columns}]{more}{advice}"))
     }
 
     /// The name of each of a row's cells, if the file has a header.
