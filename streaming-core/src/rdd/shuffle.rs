@@ -8,7 +8,7 @@ use std::mem;
 
 use super::digest::Digest;
 use super::map_side::MapSide;
-use super::table::Table;
+use super::table::{Table, Vacancy};
 use super::{Data, Key, Pair, Pass, Rdd, tasks};
 
 /// The number of key groups. Checkpoints are laid out by it, so it never changes.
@@ -198,7 +198,7 @@ impl<P: Placement<K>, K, V> Router<P, K, V> {
     }
 }
 
-/// Combines the first keys that a map task meets, which tend to be its frequent ones, in a table that fits the cache.
+/// Combines the first keys that a map task meets, which tend to be its frequent ones, in a table of bounded size.
 /// A key is either in the table from its first record on or never, so its records stay in order.
 struct Combiner<P: Placement<K>, K, C> {
     table: Table<K, C>,
@@ -208,9 +208,9 @@ struct Combiner<P: Placement<K>, K, C> {
 }
 
 impl<P: Placement<K>, K: Key, C: Data> Combiner<P, K, C> {
-    const MOST_KEYS: usize = 1 << 14;
-    /// With under a sixteenth as many hits as keys at this size, the keys are too many for a table to help.
-    const TRIAL_KEYS: usize = 1 << 11;
+    const MOST_KEYS: usize = 1 << 16;
+    /// With under a thirty-second as many hits as keys at this size, the keys are too many for a table to help.
+    const TRIAL_KEYS: usize = 1 << 10;
 
     fn new(expected: usize) -> Self {
         let table = Table::with_capacity((expected * 4).min(Self::TRIAL_KEYS));
@@ -220,23 +220,27 @@ impl<P: Placement<K>, K: Key, C: Data> Combiner<P, K, C> {
     #[inline(always)]
     fn push<V>(&mut self, row: Row<K, V>, create: impl Fn(V) -> C, add: impl Fn(C, V) -> C) {
         let Row { digest, key, value } = row;
-        if !self.gave_up {
-            match self.table.find(digest, &key) {
-                Ok(at) => {
-                    self.hits += 1;
-                    return self.table.update(at, |sum| add(sum, value));
-                }
-                Err(_) if self.table.rows.len() == Self::TRIAL_KEYS && self.hits < Self::TRIAL_KEYS / 16 => {
-                    self.flush()
-                }
-                Err(vacancy) if self.table.rows.len() < Self::MOST_KEYS => {
-                    self.table.insert(vacancy, Row { digest, key, value: create(value) });
-                    return;
-                }
-                Err(_) => {}
-            }
+        if self.gave_up {
+            return self.router.push(Row { digest, key, value: create(value) });
         }
-        self.router.push(Row { digest, key, value: create(value) });
+        match self.table.find(digest, &key) {
+            Ok(at) => {
+                self.hits += 1;
+                self.table.update(at, |sum| add(sum, value));
+            }
+            Err(vacancy) => self.admit(vacancy, Row { digest, key, value: create(value) }),
+        }
+    }
+
+    #[inline(never)]
+    fn admit(&mut self, vacancy: Vacancy, row: Row<K, C>) {
+        if self.table.rows.len() == Self::MOST_KEYS {
+            return self.router.push(row);
+        }
+        self.table.insert(vacancy, row);
+        if self.table.rows.len() == Self::TRIAL_KEYS && self.hits < Self::TRIAL_KEYS / 32 {
+            self.flush();
+        }
     }
 
     #[cold]

@@ -35,12 +35,12 @@ pub fn parallelize<T: Data>(records: impl IntoIterator<Item = T>) -> impl Rdd<It
 }
 
 /// How many records make a task worth its while, and few enough to keep all cores busy.
-const RECORDS_PER_TASK: usize = 1 << 16;
+const RECORDS_PER_TASK: usize = 1 << 17;
 
 /// How many partitions to make of so many records.
 pub(crate) fn partitions_for(records: usize) -> usize {
     // An even number suits any even number of cores.
-    if records < RECORDS_PER_TASK / 16 { 1 } else { records.div_ceil(RECORDS_PER_TASK).next_multiple_of(2) }
+    if records < RECORDS_PER_TASK / 32 { 1 } else { records.div_ceil(RECORDS_PER_TASK).next_multiple_of(2) }
 }
 
 /// Cuts records into as many consecutive partitions as suits their number.

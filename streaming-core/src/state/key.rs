@@ -114,8 +114,11 @@ impl Bytes for Registers {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::HashSet;
+
     use super::*;
     use crate::Saved;
+    use crate::rdd::shuffle::{GROUPS, group_of};
 
     fn is_the_stored_form(key: &impl Serialize) {
         let mut expected = Saved::new(key).unwrap().0;
@@ -135,6 +138,23 @@ mod tests {
             is_the_stored_form(&&text.as_bytes()[..len]);
             is_the_stored_form(&(7_u16, &text[..len]));
         }
+    }
+
+    /// Checks that 4,096 keys are not much worse than random ones at choosing a group, or one of 65,536 slots.
+    fn spreads<K: Serialize>(key: impl Fn(u64) -> K) {
+        let hashes: Vec<_> = (0..4096).map(|number| Stored::digest(&key(number)).spread()).collect();
+        let mut groups = [0; GROUPS];
+        hashes.iter().for_each(|&hash| groups[group_of(hash)] += 1);
+        let slots: HashSet<_> = hashes.iter().map(|&hash| hash as u16).collect();
+        assert!(groups.iter().all(|&keys| keys < 80) && slots.len() > 2048, "{groups:?}, {}", slots.len());
+    }
+
+    #[test]
+    fn regular_keys_spread() {
+        (0..52).for_each(|shift| spreads(|number| number << shift));
+        spreads(|number| 1_700_000_000_000 + number * 1000);
+        spreads(|number| (number as u32 % 64, number as u32 / 64));
+        (1..14).for_each(|width| spreads(|number| format!("u{number:0width$}")));
     }
 
     #[test]

@@ -65,10 +65,7 @@ pub(crate) fn reduce_by_key_and_window<'b, T: Pair<Key = K, Value = V>, K: Key +
                 group.close(&reduce);
             }
             group.slide(expired_until, frame.is_turn_of(number, tick), &reduce);
-            group.add(rows, pane_end, &reduce);
-            if tick.time == pane_end {
-                group.close(&reduce);
-            }
+            group.add(rows, pane_end, tick.time == pane_end, &reduce);
         });
         let reduce = reduce.clone();
         let entries = groups[..if due { groups.len() } else { 0 }].iter().flat_map(|group| group.table.iter::<K>());
@@ -133,9 +130,10 @@ impl<V: StateValue> Group<V> {
         Self { table, panes, older: 0, open, open_until, loaded: false }
     }
 
-    fn add<K: Serialize>(&mut self, rows: Rows<K, V>, until: Time, reduce: impl Fn(V, V) -> V) {
+    /// Takes rows into the pane that ends at `until`, and closes it if `closes`.
+    fn add<K: Serialize>(&mut self, rows: Rows<K, V>, until: Time, closes: bool, reduce: impl Fn(V, V) -> V) {
         self.open_until = until;
-        self.open.reserve(shuffle::count(&rows).min(self.table.len()));
+        let is_whole_pane = closes && self.open.is_empty();
         let mut add = |table: &mut KeyTable<Sums<V>>, at: usize, value| {
             table.sums(at as u32, |sums| {
                 if sums.open.is_none() {
@@ -145,27 +143,38 @@ impl<V: StateValue> Group<V> {
             });
         };
         if self.table.is_covered_by(&rows) {
-            let values = self.table.reduce_by_position(rows, &reduce).into_iter().enumerate();
-            values.for_each(|(at, value)| value.into_iter().for_each(|value| add(&mut self.table, at, value)));
+            let values = self.table.reduce_by_position(rows, &reduce);
+            let (most, values) = (values.len(), (0..).zip(values).filter_map(|(at, value)| Some((at, value?))));
+            if is_whole_pane {
+                return self.push_pane(most, values, reduce);
+            }
+            values.for_each(|(at, value)| add(&mut self.table, at as usize, value));
         } else {
             self.table.for_each_row(rows, |table, at, _, value| add(table, at, value));
+        }
+        if closes {
+            self.close(reduce);
         }
     }
 
     /// Moves the open pane onto the newer stack.
     fn close(&mut self, reduce: impl Fn(V, V) -> V) {
-        if self.open.is_empty() {
-            return;
+        let take = |at| Some((at, self.table.sums(at, |sums| sums.open.take())?));
+        let rows: Vec<_> = mem::take(&mut self.open).into_iter().filter_map(take).collect();
+        if !rows.is_empty() {
+            self.push_pane(rows.len(), rows.into_iter(), reduce);
         }
-        let mut keys = mem::take(&mut self.open);
+    }
+
+    fn push_pane(&mut self, most: usize, rows: impl Iterator<Item = (u32, V)>, reduce: impl Fn(V, V) -> V) {
+        let (mut keys, mut values) = (Vec::with_capacity(most), Vec::with_capacity(most));
+        rows.for_each(|(at, value)| {
+            self.table.sums(at, |sums| sums.newer = merged(sums.newer.take(), Some(value.clone()), &reduce));
+            keys.push(at);
+            values.push(value);
+        });
         keys.shrink_to_fit();
-        let mut values = Vec::with_capacity(keys.len());
-        for &at in &keys {
-            self.table.sums(at, |sums| {
-                sums.newer = merged(sums.newer.take(), sums.open.clone(), &reduce);
-                values.extend(sums.open.take());
-            });
-        }
+        values.shrink_to_fit();
         self.panes.push_back(Pane { until: self.open_until, keys, values, later: Vec::new(), saved: false });
     }
 

@@ -223,10 +223,13 @@ impl<V> KeyTable<V> {
     /// The keys that have a value, with it.
     #[inline]
     pub fn iter<'b, K: Deserialize<'b>>(&'b self) -> impl Iterator<Item = (K, &'b V)> {
-        self.pages.iter().flatten().filter_map(|entry| {
-            let value = entry.value.as_ref()?;
-            Some((Reader::new(self.bytes(entry)).read().or_raise(), value))
-        })
+        self.pages.iter().flatten().filter_map(
+            #[inline(always)]
+            |entry| {
+                let value = entry.value.as_ref()?;
+                Some((Reader::new(self.bytes(entry)).read().or_raise(), value))
+            },
+        )
     }
 
     /// Drops the keys without a value once they are the majority, and then gives each old position's new one.

@@ -98,11 +98,13 @@ macro_rules! numbers {
                 if self.skip(tag::$tag) {
                     visitor.$visit($type::from_le_bytes(self.array()?))
                 } else {
+                    std::hint::cold_path();
                     self.deserialize_any(visitor)
                 }
             }
         )*
 
+        #[inline(never)]
         fn deserialize_any<V: Visitor<'b>>(self, visitor: V) -> Read<V::Value> {
             if let Some(text) = self.text()? {
                 return visitor.visit_borrowed_str(text);
