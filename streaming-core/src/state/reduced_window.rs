@@ -18,7 +18,7 @@ use super::{
     Frame, Persistent, Piece, PieceId, Rows, Schema, Share, StateValue, inconsistent, kind, load_groups, save_groups,
 };
 use crate::rdd::keyed_steps::twice;
-use crate::rdd::shuffle::{self, Combine, GROUPS};
+use crate::rdd::shuffle::{Combine, GROUPS};
 use crate::rdd::stage::stage;
 use crate::rdd::{Key, Operator, Pair, merged};
 use crate::stored::{self, Reader};
