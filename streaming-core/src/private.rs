@@ -22,19 +22,19 @@ pub fn unbuilt<T>() -> Option<impl Rdd<Item = T>> {
     Some(parallelize([(); 0]).filter_map(|()| None))
 }
 
-/// The graph of a pipeline that did not compile.
-pub enum Unbuilt {}
+/// The graph of a pipeline that did not compile. An empty enum would make its caller's code unreachable, with warnings.
+pub struct Unbuilt(crate::Plan);
 
 impl crate::Graph for Unbuilt {
     fn plan(&self) -> &crate::Plan {
-        match *self {}
+        &self.0
     }
 
     fn visit(&mut self, _: &mut impl Visitor) -> crate::Result<()> {
-        match *self {}
+        Ok(())
     }
 
     fn run_jobs<'b>(&'b mut self, _: &'b JobSet) -> crate::Result<()> {
-        match *self {}
+        Ok(())
     }
 }

@@ -33,6 +33,8 @@ pub struct Parameter {
     /// For an input or a sink, the type of its records.
     pub ty: Type,
     pub role: Role,
+    /// Whether a fragment is given it, and so needs all its lifetimes to be one.
+    pub is_passed_on: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]

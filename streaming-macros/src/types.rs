@@ -26,38 +26,53 @@ pub fn bare(ty: &Type) -> &Type {
 
 /// `ty` with `lifetime` for each of its own but `'static`.
 pub fn living(ty: &Type, lifetime: &str) -> Type {
-    Relabel::apply(ty, lifetime).0
+    let mut ty = ty.clone();
+    Relabel(|_: &Lifetime| Lifetime::new(lifetime, Span::call_site())).visit_type_mut(&mut ty);
+    ty
+}
+
+/// A parameter's type, and the lifetimes made for it: one for each that is elided, as Rust has it.
+///
+/// The outermost reference can always be shortened, so it lasts for `'pipeline`.
+pub fn living_apart(ty: &Type, parameter: &str) -> (Type, Vec<Lifetime>) {
+    let (mut ty, mut own) = (bare(ty).clone(), Vec::new());
+    let mut is_outermost =
+        matches!(&ty, Type::Reference(outer) if outer.lifetime.as_ref().is_none_or(|it| it.ident != "static"));
+    Relabel(|written: &Lifetime| {
+        if std::mem::take(&mut is_outermost) || written.ident != "_" {
+            return Lifetime::new("'pipeline", Span::call_site());
+        }
+        let lifetime = Lifetime::new(&format!("'{parameter}_{}", own.len() + 1), Span::call_site());
+        own.push(lifetime.clone());
+        lifetime
+    })
+    .visit_type_mut(&mut ty);
+    (ty, own)
 }
 
 /// Whether `ty` has a lifetime other than `'static`.
 pub fn borrows(ty: &Type) -> bool {
-    Relabel::apply(ty, "'_").1
+    let mut borrows = false;
+    Relabel(|written: &Lifetime| {
+        borrows = true;
+        written.clone()
+    })
+    .visit_type_mut(&mut ty.clone());
+    borrows
 }
 
-struct Relabel {
-    lifetime: Lifetime,
-    changed: bool,
-}
+/// Replaces each lifetime but `'static`, in the order written. An elided one is shown as `'_`.
+struct Relabel<F>(F);
 
-impl Relabel {
-    fn apply(ty: &Type, lifetime: &str) -> (Type, bool) {
-        let (mut ty, mut relabel) =
-            (ty.clone(), Self { lifetime: Lifetime::new(lifetime, Span::call_site()), changed: false });
-        relabel.visit_type_mut(&mut ty);
-        (ty, relabel.changed)
-    }
-}
-
-impl VisitMut for Relabel {
+impl<F: FnMut(&Lifetime) -> Lifetime> VisitMut for Relabel<F> {
     fn visit_lifetime_mut(&mut self, lifetime: &mut Lifetime) {
         if lifetime.ident != "static" {
-            *lifetime = self.lifetime.clone();
-            self.changed = true;
+            *lifetime = self.0(lifetime);
         }
     }
 
     fn visit_type_reference_mut(&mut self, reference: &mut syn::TypeReference) {
-        reference.lifetime.get_or_insert_with(|| self.lifetime.clone());
+        reference.lifetime.get_or_insert_with(|| Lifetime::new("'_", Span::call_site()));
         visit_mut::visit_type_reference_mut(self, reference);
     }
 

@@ -71,6 +71,9 @@ fn lending<'b, B: ?Sized + Sync + 'b, T: Borrow<B> + Send + Sync>(
     stage("by_ref", Partitions, split, |records: &'b Vec<T>| records.iter().map(T::borrow))
 }
 
+/// The bounds of all state, so that their failure reads the same wherever it is met.
+pub fn keeps<K: Storable<'static>, S: StateValue>() {}
+
 /// Calls `new` under a bound whose failure reads better.
 pub fn reduced_window<K: Storable<'static>, V: StateValue>(frame: Frame) -> ReducedWindow<V> {
     ReducedWindow::new::<K>(frame)
@@ -183,6 +186,24 @@ pub fn update_state_by_key<'b, K: Key + Storable<'b>, V: Send, S: StateValue, I:
     initial: impl FnOnce() -> I + Send,
 ) -> impl Rdd<Item = (K, S)> {
     state::update_state_by_key(tick, state, update, initial).apply(parent)
+}
+
+/// Holds only for the same type, and exists for its message.
+#[diagnostic::on_unimplemented(
+    message = "the keys are `{Self}`, but are written as `{K}`",
+    label = "keyed by `{Self}`",
+    note = "write the records' own key type in `map_with_state::<Key, State>`: a borrowed key is copied into the state"
+)]
+pub trait WrittenKey<K> {
+    fn written(self) -> K;
+}
+
+#[diagnostic::do_not_recommend]
+impl<K> WrittenKey<K> for K {
+    #[inline(always)]
+    fn written(self) -> K {
+        self
+    }
 }
 
 pub fn map_with_state<'b, K: Key + Storable<'b>, V: Send, S: StateValue, U: Data, I: IntoIterator<Item = (K, S)>>(

@@ -187,6 +187,8 @@ impl Checker {
             }
             (Argument::Stream, _) => self.chain(expr, Place::Argument).map(Given::Stream),
             (Argument::Sink, _) => self.use_sink(expr).map(Given::Sink),
+            // The compiler would only add that it cannot find the name.
+            _ if free_names(expr).iter().any(|name| self.is_refused(name)) => None,
             (Argument::Length | Argument::Slide | Argument::Timeout, _) => self.duration(expr).map(Given::Duration),
             _ => {
                 if operator.name != "foreach_rdd" {
@@ -198,10 +200,8 @@ impl Checker {
     }
 
     fn sees_no_mutable_parameter(&mut self, expr: &Expr) {
-        let mut names = FreeNames::default();
-        names.visit_expr_mut(&mut expr.clone());
         let is_mutable = |name: &&Ident| self.parameters.iter().any(|it| it.role == Role::Mutable && it.name == **name);
-        if let Some(name) = names.used.iter().filter(|name| !names.bound.contains(name)).find(is_mutable) {
+        if let Some(name) = free_names(expr).iter().find(is_mutable) {
             let message = format!(
                 "`{name}` is mutable, but this runs on many threads: use it in `foreach_rdd`, or share an atomic or a `Mutex`"
             );
@@ -295,6 +295,12 @@ impl Checker {
             );
         }
     }
+}
+
+fn free_names(expr: &Expr) -> Vec<Ident> {
+    let mut names = FreeNames::default();
+    names.visit_expr_mut(&mut expr.clone());
+    names.used.into_iter().filter(|name| !names.bound.contains(name)).collect()
 }
 
 /// The plain names that code uses, and those that it binds anywhere.

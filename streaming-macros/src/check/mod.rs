@@ -19,6 +19,9 @@ use crate::model::{Chain, Definition, Parameter, Pipeline, Role, Stream, struct_
 use crate::operators::{Keeps, Kind};
 use crate::types;
 
+const NO_VALUES: &str =
+    "a `let` here declares a `DStream<Record>`: make any other value a `const` outside `stream!`, or a parameter";
+
 pub struct Checked {
     /// `None` if a mistake in the signature leaves nothing to build on.
     pub pipeline: Option<Pipeline>,
@@ -149,8 +152,9 @@ impl Checker {
             Some((_, Some(item))) => Some(Meaning::Stream(self.stream(name, item, &init.expr))),
             Some((ty, None)) => {
                 self.excuse(&init.expr);
-                self.refuse(ty, "a `let` here declares a `DStream<Record>`: pass any other value as a parameter")
+                self.refuse(ty, NO_VALUES)
             }
+            None if self.is_value(&init.expr) => self.refuse(&init.expr, NO_VALUES),
             None => self.chain(&init.expr, Place::Untyped(name)).map(Meaning::Alias),
         };
         self.declare(name, meaning.unwrap_or(Meaning::Broken));
@@ -192,6 +196,8 @@ impl Checker {
         let streams: Vec<_> = streams.into_iter().map(|stream| self.chain(stream, Place::Argument)).collect();
         let streams = streams.into_iter().collect::<Option<Vec<_>>>()?;
         streams.iter().for_each(|chain| _ = self.slide(chain));
+        let passed: Vec<_> = arguments.iter().flat_map(names::words).collect();
+        self.parameters.iter_mut().for_each(|parameter| parameter.is_passed_on |= passed.contains(&parameter.name));
         Some(Definition::Fragment { path: path.clone(), streams, arguments: arguments.into_iter().cloned().collect() })
     }
 

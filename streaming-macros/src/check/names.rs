@@ -82,7 +82,23 @@ impl Checker {
 
     /// Whether `expr` is a stream, or operators called on one.
     pub(super) fn is_stream(&self, expr: &Expr) -> bool {
-        let Some(name) = chain::ident(chain::unchain(expr).0) else { return false };
+        chain::ident(chain::unchain(expr).0).is_some_and(|name| self.names_a_stream(name))
+    }
+
+    /// Whether `expr` cannot have been meant as a stream.
+    pub(super) fn is_value(&self, expr: &Expr) -> bool {
+        let root = chain::unchain(expr).0;
+        chain::ident(root).is_none()
+            && !chain::is_unread(root)
+            && !words(root).iter().any(|word| self.names_a_stream(word))
+    }
+
+    /// Whether `name` was declared by a `let` that has been refused.
+    pub(super) fn is_refused(&self, name: &Ident) -> bool {
+        self.later.contains(name) && self.names.get(name).is_some_and(|known| matches!(known.meaning, Meaning::Broken))
+    }
+
+    fn names_a_stream(&self, name: &Ident) -> bool {
         self.names
             .get(name)
             .map_or_else(|| self.later.contains(name), |known| !matches!(known.meaning, Meaning::Parameter(_)))
@@ -90,12 +106,8 @@ impl Checker {
 
     /// Counts every name in code that could not be read as used, since it may have been meant to be.
     pub(super) fn excuse(&mut self, code: impl ToTokens) {
-        for token in code.into_token_stream() {
-            match token {
-                TokenTree::Group(group) => self.excuse(group.stream()),
-                TokenTree::Ident(name) => self.names.get_mut(&name).into_iter().for_each(|known| known.used = true),
-                _ => {}
-            }
+        for name in words(code) {
+            self.names.get_mut(&name).into_iter().for_each(|known| known.used = true);
         }
     }
 
@@ -109,6 +121,16 @@ impl Checker {
         self.excuse(&nearest);
         format!(": did you mean `{nearest}`?")
     }
+}
+
+/// Every identifier in `code`.
+pub(super) fn words(code: impl ToTokens) -> Vec<Ident> {
+    let within = |token| match token {
+        TokenTree::Group(group) => words(group.stream()),
+        TokenTree::Ident(word) => vec![word],
+        _ => Vec::new(),
+    };
+    code.into_token_stream().into_iter().flat_map(within).collect()
 }
 
 /// The candidate that is spelled most like `name`, letter case and underscores aside, if any is close.

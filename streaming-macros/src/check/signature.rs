@@ -99,6 +99,6 @@ impl Checker {
             self.error(ty, "a fragment's parameter needs a type with a name, such as `fn(&str) -> bool`");
         }
         self.declare(name, meaning);
-        self.parameters.push(Parameter { name: name.clone(), ty: ty.clone(), role });
+        self.parameters.push(Parameter { name: name.clone(), ty: ty.clone(), role, is_passed_on: false });
     }
 }

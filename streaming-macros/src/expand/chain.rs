@@ -147,7 +147,11 @@ impl Writer<'_> {
                     ));
                 }
                 let borrowed = ending.item.is_some_and(|item| self.reduces_borrowed_values(keeps, item));
-                (private(if borrowed { "_borrowed" } else { timed }), quote!(#tick, #state,))
+                let function = private(if borrowed { "_borrowed" } else { timed });
+                // A closure that only ever gives `None` does not tell its records' type.
+                let item = ending.item.filter(|_| keeps == Keeps::WrittenTypes).map(|item| self.item_type(item, false));
+                let item = item.into_iter();
+                (quote_spanned!(span=> #function #(::<_, _, _, #item, _>)*), quote!(#tick, #state,))
             }
             Kind::Output if name == "write_to" => (private(""), quote!(#target, #jobs)),
             Kind::Output if name == "print" => {
@@ -168,7 +172,7 @@ impl Writer<'_> {
         if prelude.is_empty() { call } else { quote_spanned!(span=> { #prelude #call }) }
     }
 
-    /// What comes before a call: the check of an inverse function or of a sink's type, or the `mut` parameters.
+    /// What comes before a call: the check of an inverse function, a written key or a sink's type, or the `mut` parameters.
     fn prelude(&self, call: &Call, span: Span, ending: Ending<'_>) -> TokenStream {
         let core = self.core;
         if let (Some(inverse), Some(item), Kind::Stateful(keeps)) =
@@ -176,6 +180,14 @@ impl Writer<'_> {
         {
             let value = types::living(&self.key_and_value(keeps, item).1, "'batch");
             quote!(#core::__private::inverse::<#value>(#inverse);)
+        } else if let Some(key) = call.types.first() {
+            let key = self.item_type(key, false);
+            quote_spanned! {span=>
+                let rdd = __core::__private::declared(rdd, |record| {
+                    let (key, value) = __core::rdd::Pair::split(record);
+                    (__core::__private::WrittenKey::<#key>::written(key), value)
+                });
+            }
         } else if let Some(&Given::Sink(at)) = call.argument(Argument::Sink) {
             let checked = declared(&self.item_type(&self.pipeline.parameters[at].ty, false), span, call.name.span());
             quote_spanned!(span=> let rdd = #checked;)

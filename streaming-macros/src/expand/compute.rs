@@ -41,8 +41,11 @@ impl Writer<'_> {
 
     /// The parameters of an `impl` for the batch, and the batch's type.
     fn batch_type(&self) -> (TokenStream, TokenStream) {
-        let (names, bounds) = self.batch_generics();
-        (quote!('batch, 'pipeline: 'batch, #(#names: #bounds),*), quote!(__Batch<'batch, 'pipeline, #(#names),*>))
+        let ((names, bounds), own) = (self.batch_generics(), self.own_lifetimes());
+        (
+            quote!('batch, 'pipeline: 'batch, #(#own: 'pipeline,)* #(#names: #bounds),*),
+            quote!(__Batch<'batch, 'pipeline, #(#own,)* #(#names),*>),
+        )
     }
 
     /// The batch's type, and the statements that make a batch.
@@ -51,13 +54,14 @@ impl Writer<'_> {
             (self.core, ["tick", "batch"].map(local), self.batch_type());
         let (shared, (names, _), unpack) = (self.shared_types(), self.batch_generics(), self.unpack_batch());
         let places = self.parameters(Role::Shared).map(|(at, parameter)| Self::place(at, parameter));
+        let own = self.own_lifetimes();
         let items = quote! {
             use #core as __core;
 
-            struct __Batch<'batch, 'pipeline: 'batch, #(#names),*> {
+            struct __Batch<'batch, 'pipeline: 'batch, #(#own: 'pipeline,)* #(#names),*> {
                 tick: &'batch #core::Tick,
                 shared: #shared,
-                types: ::core::marker::PhantomData<(&'pipeline (), #(#names),*)>,
+                types: ::core::marker::PhantomData<(&'pipeline (), #(&#own (),)* #(#names),*)>,
             }
 
             impl<#generics> ::core::marker::Copy for #batch_type {}

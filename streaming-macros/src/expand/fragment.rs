@@ -22,7 +22,7 @@ impl Writer<'_> {
         let [ids, inputs] = ["id", "input"].map(|name| (0..count).map(move |at| numbered(name, at)));
         let ((types, bounds), slide) = (self.batch_generics(), self.slide_function());
         let (values, value_types): (Vec<_>, Vec<_>) =
-            self.values().map(|(at, parameter)| (&parameter.name, Self::held_type(at, parameter))).unzip();
+            self.values().map(|(at, parameter)| (&parameter.name, self.held_type(at, parameter))).unzip();
         let values = quote_spanned!(ours(name.span())=> (#(#values,)*): (#(#value_types,)*));
         let (id, item) = (numbered("id", last), self.item_type(&streams[last].item, false));
         let rdd = self.root(&Root { stream: last, view: View::Records, written: name.clone() });

@@ -18,7 +18,7 @@ impl Writer<'_> {
         let [plan, tick, jobs, visitor, finish] = ["plan", "tick", "jobs", "visitor", "finish"].map(local);
         let (title, interval, slide_checks) = (text(name), self.duration(interval), self.slide_checks());
         let mut parts = self.streams();
-        let (generics, parameters) = self.bind(&mut parts);
+        let (generics, connectors, parameters) = self.bind(&mut parts);
         let run =
             outputs.iter().enumerate().map(|(at, output)| self.output(at, output, &mut parts)).collect::<TokenStream>();
 
@@ -27,6 +27,8 @@ impl Writer<'_> {
         let (types, bounds): (Vec<_>, Vec<_>) = generics.into_iter().unzip();
         let (structs, doc) =
             (unit_structs(streams.iter().map(|stream| &stream.name)), format!("The streams of `{name}`."));
+        let own = self.own_lifetimes();
+        let (lifetimes, borrowed) = (quote!('pipeline, #(#own: 'pipeline,)*), quote!((&'pipeline (), #(&#own (),)*)));
         let conditions = attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));
         quote_spanned! {Span::call_site().located_at(name.span())=>
             #(#conditions)*
@@ -35,17 +37,17 @@ impl Writer<'_> {
 
             #(#attributes)*
             #[allow(clippy::too_many_arguments, non_local_definitions)]
-            #visibility fn #name<'pipeline>(#parameters) -> impl #core::Graph {
+            #visibility fn #name<#lifetimes #connectors>(#parameters) -> impl #core::Graph {
                 #items
                 #slide_checks
 
-                struct __Graph<'pipeline, #(#types: #bounds),*> {
+                struct __Graph<#lifetimes #(#types: #bounds),*> {
                     plan: #core::Plan,
-                    parameters: ::core::marker::PhantomData<&'pipeline ()>,
+                    parameters: ::core::marker::PhantomData<#borrowed>,
                     #(#fields: #field_types,)*
                 }
 
-                impl<'pipeline, #(#types: #bounds + ::core::marker::Send),*> #core::Graph for __Graph<'pipeline, #(#types),*> {
+                impl<#lifetimes #(#types: #bounds + ::core::marker::Send),*> #core::Graph for __Graph<'pipeline, #(#own,)* #(#types),*> {
                     fn plan(&self) -> &#core::Plan {
                         &self.plan
                     }
@@ -66,48 +68,52 @@ impl Writer<'_> {
 
                 let mut #plan = #core::Plan::new(#title, #interval);
                 #build
-                __Graph { plan: #plan, parameters: ::core::marker::PhantomData::<&'pipeline ()>, #(#fields,)* }
+                __Graph { plan: #plan, parameters: ::core::marker::PhantomData::<#borrowed>, #(#fields,)* }
             }
         }
     }
 
-    /// The graph's type parameters with their bounds, and the function's parameters. Adds the inputs to `parts`.
-    fn bind(&self, parts: &mut Parts) -> (Vec<(Ident, TokenStream)>, TokenStream) {
+    /// The graph's type parameters with their bounds, the function's, and its parameters. Adds the inputs to `parts`.
+    fn bind(&self, parts: &mut Parts) -> (Vec<(Ident, TokenStream)>, TokenStream, TokenStream) {
         let visitor = local("visitor");
         let (mut generics, mut parameters, mut visit) = (self.value_generics(), TokenStream::new(), TokenStream::new());
+        // With `impl Trait` instead, a forgotten `'_` would be answered with talk of unstable features.
+        let mut connectors = TokenStream::new();
         for (at, parameter) in self.pipeline.parameters.iter().enumerate() {
             let (name, item) = (&parameter.name, types::living(&parameter.ty, "'any"));
             let (span, core) = (Span::call_site().located_at(name.span()), self.core_at(name.span()));
-            let bound = match parameter.role {
+            let (generic, bound) = match parameter.role {
                 Role::Input(stream) => {
                     let (field, text, generic) = (numbered("input", stream), text(name), Self::source_type(stream));
                     parts.build.extend(quote!(let #field = #core::__private::InputDStream::new(#text, #name);));
                     parts.fields.push((field.clone(), quote!(#core::__private::InputDStream<#generic>)));
                     visit.extend(quote!(self.#field.accept(#visitor)?;));
                     let bound = quote_spanned!(span=> for<'any> #core::Source<'any, #item>);
-                    generics.push((generic, bound.clone()));
-                    bound
+                    generics.push((generic.clone(), bound.clone()));
+                    (generic, bound)
                 }
                 Role::Sink => {
                     let bound = quote_spanned!(span=> for<'any> #core::Sink<#item>);
+                    let generic = format_ident!("__Sink{at}");
                     // A mistake elsewhere may have left the sink without an output, and the graph without its field.
                     if self.pipeline.outputs.iter().any(|output| output.sink() == Some(at)) {
-                        generics.push((format_ident!("__Sink{at}"), bound.clone()));
+                        generics.push((generic.clone(), bound.clone()));
                     }
-                    bound
+                    (generic, bound)
                 }
                 Role::Shared | Role::Mutable => {
-                    let ty = types::living(types::bare(&parameter.ty), "'pipeline");
+                    let ty = self.value_type(parameter).0;
                     let send = matches!(ty, syn::Type::ImplTrait(_)).then(|| quote!(+ ::core::marker::Send));
                     parameters.extend(quote!(#name: #ty #send,));
                     continue;
                 }
             };
-            parameters.extend(quote!(#name: impl #bound,));
+            connectors.extend(quote!(#generic: #bound,));
+            parameters.extend(quote!(#name: #generic,));
         }
         visit.extend(std::mem::take(&mut parts.visit));
         parts.visit = visit;
-        (generics, parameters)
+        (generics, connectors, parameters)
     }
 
     /// Adds an output to `parts`, and gives the statement that runs its job.

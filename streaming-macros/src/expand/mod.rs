@@ -1,7 +1,8 @@
 //! Writes the code for a checked pipeline. It is only wiring: every algorithm is in the core.
 //!
 //! Three lifetimes appear in it, and so in the compiler's messages: records borrow for `'batch`, parameters for
-//! `'pipeline`, and `'any` stands for every batch in the bounds of sources and sinks.
+//! `'pipeline`, and `'any` stands for every batch in the bounds of sources and sinks. A lifetime inside a parameter's
+//! type is named after it, as `'table_1`.
 
 mod chain;
 mod closure;
@@ -16,7 +17,7 @@ mod streams;
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{format_ident, quote};
 use syn::ext::IdentExt;
-use syn::{Ident, Type};
+use syn::{Ident, Lifetime, Type};
 
 pub use self::fallback::{completions, fallback};
 use crate::duration::Duration;
@@ -25,10 +26,11 @@ use crate::types;
 
 pub fn expand(core: &TokenTree, pipeline: &Pipeline) -> TokenStream {
     let writer = Writer { core, pipeline };
-    match &pipeline.form {
+    let code = match &pipeline.form {
         Form::Whole { interval } => writer.graph(interval),
         Form::Fragment => writer.fragment(),
-    }
+    };
+    [writer.hidden_lifetimes(), code].into_iter().collect()
 }
 
 struct Writer<'a> {
@@ -108,20 +110,51 @@ impl Writer<'_> {
         parameters.filter(|(_, parameter)| matches!(parameter.role, Role::Shared | Role::Mutable))
     }
 
+    /// Each written type in an `impl`'s header, the one place where the compiler answers `Click` with `Click<'_>`.
+    fn hidden_lifetimes(&self) -> TokenStream {
+        let Pipeline { attributes, parameters, streams, .. } = self.pipeline;
+        let others = parameters.iter().filter(|it| !matches!(it.role, Role::Input(_))).map(|it| &it.ty);
+        let written = streams.iter().map(|stream| &stream.item).chain(others);
+        let written = written.filter(|ty| !matches!(types::bare(ty), Type::ImplTrait(_)));
+        let (places, types): (Vec<_>, Vec<_>) = written.map(|ty| types::living(ty, "'_")).enumerate().unzip();
+        let conditions = attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));
+        quote! {
+            #(#conditions)*
+            #[allow(warnings)]
+            const _: () = {
+                trait __Written<T: ?::core::marker::Sized> {}
+                #(impl __Written<#types> for [(); #places] {})*
+            };
+        }
+    }
+
+    /// A value parameter's type, and its own lifetimes. A fragment's callers can name only `'pipeline`.
+    fn value_type(&self, parameter: &Parameter) -> (Type, Vec<Lifetime>) {
+        if parameter.is_passed_on || matches!(self.pipeline.form, Form::Fragment) {
+            return (types::living(types::bare(&parameter.ty), "'pipeline"), Vec::new());
+        }
+        types::living_apart(&parameter.ty, &text(&parameter.name))
+    }
+
+    /// The parameters' own lifetimes, which all outlive `'pipeline`.
+    fn own_lifetimes(&self) -> Vec<Lifetime> {
+        self.values().flat_map(|(_, parameter)| self.value_type(parameter).1).collect()
+    }
+
     /// The type in which a value parameter is held. An `impl Trait` becomes a type parameter.
-    fn held_type(at: usize, parameter: &Parameter) -> TokenStream {
+    fn held_type(&self, at: usize, parameter: &Parameter) -> TokenStream {
         if let Type::ImplTrait(_) = types::bare(&parameter.ty) {
             let name = format_ident!("__Value{at}");
             return quote!(#name);
         }
-        let ty = types::living(&parameter.ty, "'pipeline");
+        let ty = self.value_type(parameter).0;
         quote!(#ty)
     }
 
     /// Those type parameters, each with its bounds.
     fn value_generics(&self) -> Vec<(Ident, TokenStream)> {
         let generic = |(at, parameter): (usize, &Parameter)| {
-            let Type::ImplTrait(ty) = types::living(types::bare(&parameter.ty), "'pipeline") else { return None };
+            let Type::ImplTrait(ty) = self.value_type(parameter).0 else { return None };
             let bounds = ty.bounds;
             Some((format_ident!("__Value{at}"), quote!(#bounds)))
         };
@@ -141,7 +174,7 @@ impl Writer<'_> {
     }
 
     fn shared_types(&self) -> TokenStream {
-        let ty = |(at, parameter): (usize, &Parameter)| match types::living(types::bare(&parameter.ty), "'pipeline") {
+        let ty = |(at, parameter): (usize, &Parameter)| match self.value_type(parameter).0 {
             Type::Reference(syn::TypeReference { elem, lifetime: Some(lifetime), .. })
                 if lifetime.ident == "static" =>
             {
@@ -149,7 +182,7 @@ impl Writer<'_> {
             }
             Type::Reference(syn::TypeReference { elem, .. }) => quote!(&'batch #elem),
             _ => {
-                let held = Self::held_type(at, parameter);
+                let held = self.held_type(at, parameter);
                 quote!(&'batch #held)
             }
         };

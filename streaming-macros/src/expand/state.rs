@@ -13,6 +13,11 @@ pub struct State {
     pub ty: TokenStream,
     /// An expression, which may use the plan, the stream's id and its frame.
     pub new: TokenStream,
+    /// Statements that go before all code that needs the state to be storable.
+    ///
+    /// Within a function or closure the compiler reports an unmet bound once for a span, and cargo drops errors that
+    /// read the same. So these make one error of three.
+    pub check: TokenStream,
 }
 
 impl Writer<'_> {
@@ -28,15 +33,18 @@ impl Writer<'_> {
         };
         let [item, key, value] = [item, &key, &value].map(|ty| types::living(ty, "'static"));
 
+        let by_key = (quote!(#key), quote!(#value));
         let records = |record| {
-            (quote!(#private::RecordWindow), quote_spanned!(span=> RecordWindow::new::<#record>), quote!(#frame))
+            let new = quote_spanned!(span=> RecordWindow::new::<__Key>);
+            (quote!(#private::RecordWindow), new, quote!(#frame), (record, quote!(())))
         };
-        let (ty, new, setting) = match keeps {
+        let (ty, new, setting, (key, value)) = match keeps {
             Keeps::Lent => {
                 let owned = owned(&item);
                 return State {
                     ty: quote!(::std::vec::Vec<::std::vec::Vec<#owned>>),
                     new: quote!(::std::vec::Vec::new()),
+                    check: TokenStream::new(),
                 };
             }
             Keeps::Records => records(quote!(#item)),
@@ -46,16 +54,27 @@ impl Writer<'_> {
             }
             Keeps::Reduction | Keeps::ReductionByKey => (
                 quote!(#private::ReducedWindow<#value>),
-                quote_spanned!(span=> reduced_window::<#key, #value>),
+                quote_spanned!(span=> reduced_window::<__Key, __Value>),
                 quote!(#frame),
+                by_key,
             ),
             Keeps::ValueByKey | Keeps::WrittenTypes => {
                 let timeout = call.duration(Argument::Timeout).map(|timeout| self.duration(timeout));
                 let timeout = super::option(timeout.map(|timeout| quote!(#plan.duration(#id, "timeout", #timeout))));
-                (quote!(#private::KeyedState<#value>), quote_spanned!(span=> keyed_state::<#key, #value>), timeout)
+                (
+                    quote!(#private::KeyedState<#value>),
+                    quote_spanned!(span=> keyed_state::<__Key, __Value>),
+                    timeout,
+                    by_key,
+                )
             }
         };
-        State { new: quote_spanned!(span=> __core::__private::#new(#setting)), ty }
+        let check = quote_spanned! {span=>
+            type __Key = #key;
+            type __Value = #value;
+            __core::__private::keeps::<__Key, __Value>();
+        };
+        State { new: quote_spanned!(span=> { #check __core::__private::#new(#setting) }), ty, check }
     }
 
     /// The two halves of a stateful stream's records. Those of a plain reduction have the key `()`.

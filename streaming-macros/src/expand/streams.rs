@@ -67,7 +67,7 @@ impl Writer<'_> {
         for (at, parameter) in self.values() {
             let (field, name) = (numbered("value", at), &parameter.name);
             parts.build.extend(quote!(let #field = #name;));
-            parts.fields.push((field, Self::held_type(at, parameter)));
+            parts.fields.push((field, self.held_type(at, parameter)));
         }
         parts
     }
@@ -132,19 +132,20 @@ impl StreamWriter<'_> {
         let (id, plan, name, span) = (numbered("id", at), local("plan"), text(&stream.name), span_of(stream));
         let (planned_name, planned) = (self.planned_name(), writer.planned(chain));
         self.parts.build.extend(quote!(let #id = #plan.stream(#planned_name, #planned);));
-        let state = self.state();
+        let (state, check) = self.state().unzip();
         let steps =
             writer.chain(chain, Ending { name: &name, item: Some(&stream.item), sets_aside: stream.sets_aside });
+        let steps = if let Some(check) = check { quote_spanned!(span=> { #check #steps }) } else { steps };
         let when_due = writer.when_due(chain, &quote_spanned!(span=> __core::__private::blame(#name, move || #steps)));
         quote_spanned!(span=> #state let rdd = #when_due;)
     }
 
-    /// Adds the stream's state to the graph, and gives the statement by which `compute` borrows it.
-    fn state(&mut self) -> Option<TokenStream> {
+    /// Adds the stream's state to the graph, and gives the statement by which `compute` borrows it, and its check.
+    fn state(&mut self) -> Option<(TokenStream, TokenStream)> {
         let (call, keeps) = self.stream.stateful()?;
         let (core, [plan, state]) = (self.writer.core, ["plan", "state"].map(local));
         let [id, field, frame, slide] = ["id", "state", "frame", "slide"].map(|name| numbered(name, self.at));
-        let super::state::State { ty, new } = self.writer.state(self.at, call, keeps);
+        let super::state::State { ty, new, check } = self.writer.state(self.at, call, keeps);
         if let Some(length) = call.duration(Argument::Length) {
             let length = self.writer.duration(length);
             let every = option(call.duration(Argument::Slide).map(|slide| self.writer.duration(slide)));
@@ -164,9 +165,9 @@ impl StreamWriter<'_> {
                 .extend(quote!(let #field = #core::__private::NamedState { state: #new, name: #plan.state(#id) };));
             self.parts.fields.push((field.clone(), quote!(#core::__private::NamedState<#ty>)));
             let own = quote!(self.#field);
-            self.parts.visit.extend(
-                quote_spanned!(span_of(self.stream)=> __core::__private::NamedState::accept(&mut #own, visitor)?;),
-            );
+            self.parts.visit.extend(quote_spanned! {span_of(self.stream)=>
+                { #check let state = &mut #own; __core::__private::NamedState::accept(state, visitor)?; }
+            });
             self.lend(&field, &ty, &quote!(self.#field.state))
         };
         if let Some(snapshots) = self.writer.snapshots(self.at) {
@@ -175,7 +176,7 @@ impl StreamWriter<'_> {
             borrowed = quote!((#borrowed, #name));
             self.needs.push(snapshots);
         }
-        Some(quote!(let #state = #borrowed;))
+        Some((quote!(let #state = #borrowed;), check))
     }
 
     /// Lends `place` to `compute`, and gives the name that it has there.

@@ -121,6 +121,53 @@ fn parameters_of_every_kind() {
 }
 
 #[test]
+fn parameters_are_free_again_after_the_run() {
+    struct Log<'a>(&'a str, Vec<u64>);
+    type Labels<'a> = std::sync::Mutex<Vec<&'a str>>;
+    stream! {
+        fn labelled(lines: DStream<&str>, labels: &Labels<'_>) -> DStream<&str> {
+            lines.filter(|line| labels.lock().unwrap().contains(line))
+        }
+
+        #[batch(1s)]
+        fn passing(lines: DStream<&str>, labels: &Labels<'_>, out: Sink<&str>) {
+            let known: DStream<&str> = labelled(lines, labels);
+            known.write_to(out);
+        }
+
+        #[batch(1s)]
+        fn job(lines: DStream<&str>, log: &mut Log<'_>, labels: &Labels<'_>, names: &[&str], out: Sink<&str>) {
+            lines.foreach_rdd(|rdd| log.1.push(rdd.count() + labels.lock().unwrap().len() as u64));
+            lines.map(|_| names[0]).write_to(out);
+        }
+    }
+    let name = String::from("a");
+    let (mut log, mut labels) = (Log(&name, Vec::new()), Labels::new(vec![&name]));
+    for _ in 0..2 {
+        let names = written!(String, [["b"]], |lines, out| job(lines, &mut log, &labels, &[&name], out));
+        assert_eq!(names.unwrap(), ["a"]);
+        labels.get_mut().unwrap().push(log.0);
+    }
+    assert_eq!(log.1, [2, 3]);
+    assert_eq!(written!(String, [["a", "b"]], |lines, out| passing(lines, &labels, out)).unwrap(), ["a"]);
+}
+
+#[test]
+fn the_declared_type_tells_what_a_bare_none_is() {
+    stream! {
+        #[batch(1s)]
+        fn job(lines: DStream<&str>, out: Sink<(&str, u64)>) {
+            let quiet: DStream<()> = lines.map(|line| (line, 7)).map_with_state::<&str, u64>(|_, _, value, state| {
+                state.update(value.unwrap_or_default());
+                None
+            });
+            quiet.state_snapshots().write_to(out);
+        }
+    }
+    assert_eq!(written!((String, u64), [["a"]], |lines, out| job(lines, out)).unwrap(), [("a".into(), 7)]);
+}
+
+#[test]
 fn closures_that_fail() {
     stream! {
         #[batch(1s)]
