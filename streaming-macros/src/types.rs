@@ -1,8 +1,9 @@
 //! Reads and rewrites the types that users write.
 
 use proc_macro2::Span;
+use syn::ext::IdentExt;
 use syn::visit_mut::{self, VisitMut};
-use syn::{GenericArgument, Lifetime, PathArguments, Type};
+use syn::{GenericArgument, Ident, Lifetime, PathArguments, Type};
 
 /// The `T` of `wrapper<T>`.
 pub fn argument_of<'a>(wrapper: &str, ty: &'a Type) -> Option<&'a Type> {
@@ -34,7 +35,7 @@ pub fn living(ty: &Type, lifetime: &str) -> Type {
 /// A parameter's type, and the lifetimes made for it: one for each that is elided, as Rust has it.
 ///
 /// The outermost reference can always be shortened, so it lasts for `'pipeline`.
-pub fn living_apart(ty: &Type, parameter: &str) -> (Type, Vec<Lifetime>) {
+pub fn living_apart(ty: &Type, parameter: &Ident) -> (Type, Vec<Lifetime>) {
     let (mut ty, mut own) = (bare(ty).clone(), Vec::new());
     let mut is_outermost =
         matches!(&ty, Type::Reference(outer) if outer.lifetime.as_ref().is_none_or(|it| it.ident != "static"));
@@ -42,7 +43,8 @@ pub fn living_apart(ty: &Type, parameter: &str) -> (Type, Vec<Lifetime>) {
         if std::mem::take(&mut is_outermost) || written.ident != "_" {
             return Lifetime::new("'pipeline", Span::call_site());
         }
-        let lifetime = Lifetime::new(&format!("'{parameter}_{}", own.len() + 1), Span::call_site());
+        let name = format!("'{}_{}", parameter.unraw(), own.len() + 1);
+        let lifetime = Lifetime::new(&name, Span::call_site().located_at(parameter.span()));
         own.push(lifetime.clone());
         lifetime
     })

@@ -27,10 +27,11 @@ impl Writer<'_> {
         let (types, bounds): (Vec<_>, Vec<_>) = generics.into_iter().unzip();
         let (structs, doc) =
             (unit_structs(streams.iter().map(|stream| &stream.name)), format!("The streams of `{name}`."));
-        let own = self.own_lifetimes();
-        let (lifetimes, borrowed) = (quote!('pipeline, #(#own: 'pipeline,)*), quote!((&'pipeline (), #(&#own (),)*)));
+        let (own, span) = (self.own_lifetimes(), Span::call_site().located_at(name.span()));
+        let (lifetimes, borrowed) =
+            (quote_spanned!(span=> 'pipeline, #(#own: 'pipeline,)*), quote!((&'pipeline (), #(&#own (),)*)));
         let conditions = attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));
-        quote_spanned! {Span::call_site().located_at(name.span())=>
+        quote_spanned! {span=>
             #(#conditions)*
             #[doc = #doc]
             #visibility mod #name { #structs }

@@ -133,7 +133,7 @@ impl Writer<'_> {
         if parameter.is_passed_on || matches!(self.pipeline.form, Form::Fragment) {
             return (types::living(types::bare(&parameter.ty), "'pipeline"), Vec::new());
         }
-        types::living_apart(&parameter.ty, &text(&parameter.name))
+        types::living_apart(&parameter.ty, &parameter.name)
     }
 
     /// The parameters' own lifetimes, which all outlive `'pipeline`.
