@@ -3,11 +3,20 @@
 use std::time::{Duration, Instant};
 
 use rdkafka::Message as _;
-use streaming_core::{Backoff, BatchInfo, Stop, StreamingListener};
+use streaming_core::prelude::*;
+use streaming_core::{Backoff, BatchInfo, ManualClock, Stop, StreamingListener};
 use streaming_tests::kafka::{Broker, Topic, eventually};
 
 use crate::driver::{assert_fails, mock, numbers, source};
 use crate::job::{Job, await_end, pairs, relay};
+
+stream! {
+    #[batch(1s)]
+    fn in_nines(lines: DStream<&str>, out: Sink<&str>) {
+        let nine: DStream<&str> = lines.window(9s, 9s);
+        nine.write_to(out);
+    }
+}
 
 /// Calls a closure when a batch with records is about to run.
 struct InMidBatch<F>(F);
@@ -56,6 +65,27 @@ fn a_stop_in_mid_batch_writes_and_checkpoints_that_batch() {
 }
 
 #[test]
+fn a_stop_keeps_an_open_window_and_does_not_emit_it() {
+    let ((_cluster, topic), job, (_, seen)) = (mock(), Job::new(), memory::sink::<String>());
+    topic.write(0, numbers(1..10));
+    let record_by_record = || job.context().clock(ManualClock::new()).max_batch_bytes(1);
+    let graph = || in_nines(source(&topic).text(), seen.sink());
+    let context = record_by_record();
+    let (stop, mut batches) = (context.stop_handle(), 0);
+    let stop_in_the_fifth = || {
+        batches += 1;
+        if batches == 5 {
+            stop.request();
+        }
+    };
+    context.listener(InMidBatch(stop_in_the_fifth)).run_until_caught_up(graph()).unwrap();
+    // The sixth batch is logged while the fifth runs, so it is finished too.
+    assert_eq!((batches, seen.records()), (6, vec![]));
+    record_by_record().run_until_caught_up(graph()).unwrap();
+    assert_eq!(seen.records(), numbers(1..10));
+}
+
+#[test]
 #[ignore = "needs Java, for a broker of its own"]
 fn a_killed_broker_is_waited_out_and_a_stop_without_it_leaves_a_usable_checkpoint() {
     let broker = Broker::start();
@@ -87,7 +117,7 @@ fn a_killed_broker_is_waited_out_and_a_stop_without_it_leaves_a_usable_checkpoin
 }
 
 #[test]
-fn fifty_stops_without_a_broker_say_what_is_left_undone_and_keep_the_checkpoint() {
+fn fifty_stops_with_a_silent_broker_say_what_is_left_undone_and_keep_the_checkpoint() {
     let stop = || {
         let ((cluster, topic), job) = (mock(), Job::new());
         let lines = || source(&topic).text().set("group.id", "g");
@@ -95,13 +125,14 @@ fn fifty_stops_without_a_broker_say_what_is_left_undone_and_keep_the_checkpoint(
         let (listener, reached, opened) = gate();
         let running = job.context().listener(listener).start(job.graph(lines())).unwrap();
         eventually("a batch is in hand", || reached.is_requested());
-        cluster.broker_down(1).unwrap();
+        // Silent rather than down, since another socket could take its port meanwhile.
+        cluster.broker_round_trip_time(1, Duration::from_secs(600)).unwrap();
         opened.request();
         let started = Instant::now();
         assert_fails(running.stop(), &["stopped before", "commit"]);
         assert!(started.elapsed() < Backoff::GRACE * 3);
 
-        cluster.broker_up(1).unwrap();
+        cluster.broker_round_trip_time(1, Duration::ZERO).unwrap();
         topic.write(0, ["b"]);
         job.catch_up(lines()).unwrap();
         assert_eq!(job.lines(), ["a", "b"]);

@@ -1,9 +1,8 @@
 //! The sink.
 
-use std::time::Duration;
-
 use rdkafka::Message as _;
 use rdkafka::producer::Producer;
+use rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr};
 use streaming_core::decode::{Bytes, Text};
 use streaming_core::kafka::{KafkaSource, Message, Messages, Record};
 use streaming_core::{Batch, Output, Run, Time};
@@ -124,13 +123,9 @@ fn a_write_waits_out_an_outage_but_not_past_a_stop() {
     let run = Run::default();
     let mut sink = sink(&topic).text();
     sink.open(&run, "out").unwrap();
-    cluster.broker_down(1).unwrap();
-    std::thread::scope(|scope| {
-        let writing = scope.spawn(|| commit(&mut sink, 1, 0..5));
-        std::thread::sleep(Duration::from_secs(1));
-        cluster.broker_up(1).unwrap();
-        writing.join().unwrap().unwrap();
-    });
+    // Each of these drops the connection.
+    cluster.request_errors(RDKafkaApiKey::Produce, &[RDKafkaRespErr::RD_KAFKA_RESP_ERR__TRANSPORT; 3]);
+    commit(&mut sink, 1, 0..5).unwrap();
     assert_eq!(topic.values(), numbers(0..5));
     cluster.broker_down(1).unwrap();
     run.stop.request();
