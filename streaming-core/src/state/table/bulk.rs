@@ -1,0 +1,110 @@
+//! Looks up the keys of many rows at once.
+
+use serde::Serialize;
+
+use super::{KeyTable, PAGE};
+use crate::rdd::shuffle::{self, Placement, Row};
+use crate::rdd::{merged, prefetch};
+use crate::state::Rows;
+use crate::state::key::{self, Encoded, Stored};
+
+impl<V> KeyTable<V> {
+    /// Calls `visit` with each row and its key's position.
+    ///
+    /// A lookup waits for memory twice and then branches on what it finds. So each position is guessed some rows ahead,
+    /// without a branch, and the memory that it needs is fetched meanwhile.
+    #[inline(always)]
+    pub fn for_each_row<K: Serialize, W>(&mut self, rows: Rows<K, W>, mut visit: impl FnMut(&mut Self, usize, K, W)) {
+        const AHEAD: usize = 12;
+        // Each row's hash, until its guess takes its place.
+        let mut notes = Vec::with_capacity(shuffle::count(&rows));
+        rows.iter().for_each(|rows| notes.extend(rows.iter().map(|row| Stored::digest(&row.key).spread())));
+        notes.iter_mut().take(AHEAD).for_each(|note| *note = self.index.guess(*note));
+
+        let mut number = 0;
+        for rows in rows {
+            for Row { key, value, .. } in rows {
+                if let Some(&hash) = notes.get(number + 2 * AHEAD) {
+                    self.index.prefetch(hash);
+                }
+                if let Some(note) = notes.get_mut(number + AHEAD) {
+                    *note = self.index.guess(*note);
+                    self.prefetch(*note as usize);
+                }
+                let guess = notes[number] as usize;
+                let is_right = guess < self.len
+                    && key::encoded(
+                        &key,
+                        #[inline(always)]
+                        |key| self.holds(guess, key),
+                    );
+                let at = if is_right { guess } else { self.position(&key) };
+                visit(self, at, key, value);
+                number += 1;
+            }
+        }
+    }
+
+    /// Whether the table is small, and `rows` are likely to have each of its keys more than once.
+    pub fn is_covered_by<K, W>(&self, rows: &Rows<K, W>) -> bool {
+        self.len <= 8 * PAGE && shuffle::count(rows) > 2 * self.len
+    }
+
+    /// The reduction of the rows' values for each position.
+    ///
+    /// Rows that [cover](Self::is_covered_by) the table repay a copy of its short keys that fits the nearest cache, with
+    /// slots so empty that a lookup hardly ever needs a second one.
+    #[inline(never)]
+    pub fn reduce_by_position<K: Serialize, W>(
+        &mut self,
+        rows: Rows<K, W>,
+        reduce: impl Fn(W, W) -> W,
+    ) -> Vec<Option<W>> {
+        let mut keys = Vec::with_capacity(self.len);
+        self.pages.iter().for_each(|page| keys.extend(page.iter().map(|entry| u128::from_le_bytes(entry.key))));
+        let mut slots = vec![u16::MAX; (self.len * 8).next_power_of_two()];
+        let mask = slots.len() - 1;
+        let slot_of = |bits| Encoded::Short(bits).digest().spread() as usize & mask;
+        for (&bits, at) in keys.iter().zip(0..) {
+            let slot = slot_of(bits);
+            let is_taken = slots[slot] != u16::MAX;
+            slots[(slot ^ usize::from(is_taken)) & mask] = at;
+        }
+
+        let mut positions = Vec::with_capacity(shuffle::count(&rows));
+        for rows in &rows {
+            positions.extend(rows.iter().map(|row| {
+                let copied = key::encoded(
+                    &row.key,
+                    #[inline(always)]
+                    |key| {
+                        let Encoded::Short(bits) = key else { return None };
+                        let look = |slot: usize| {
+                            Some(usize::from(slots[slot & mask])).filter(|&at| keys.get(at) == Some(&bits))
+                        };
+                        look(slot_of(bits)).or_else(|| look(slot_of(bits) ^ 1))
+                    },
+                );
+                copied.unwrap_or_else(|| self.position(&row.key)) as u32
+            }));
+        }
+        let mut values: Vec<Option<W>> = std::iter::repeat_with(|| None).take(self.len).collect();
+        let mut positions = positions.iter();
+        for rows in rows {
+            for (row, &at) in rows.into_iter().zip(&mut positions) {
+                let sum = &mut values[at as usize];
+                *sum = merged(sum.take(), Some(row.value), &reduce);
+            }
+        }
+        values
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, at: usize) {
+        // A guess that found nothing asks for the last entry, which saves a branch.
+        let at = at.min(self.len.wrapping_sub(1));
+        if let Some(page) = self.pages.get(at / PAGE) {
+            prefetch(page.as_ptr().wrapping_add(at % PAGE));
+        }
+    }
+}

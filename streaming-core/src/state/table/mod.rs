@@ -1,0 +1,176 @@
+//! One key group's keys, each copied once and known from then on by its position.
+
+mod bulk;
+mod pieces;
+
+use std::mem;
+
+use serde::{Deserialize, Serialize};
+
+use self::pieces::SavedPart;
+use super::index::Index;
+use super::key::{self, Encoded, SHORT};
+use crate::rdd::failure::OrRaise;
+use crate::stored::Reader;
+
+/// Entries live in pages, so that growing neither copies them nor leaves much unused.
+const PAGE: usize = 1024;
+
+/// Keys in the order they came, with a value each. A key without a value stays until the table is [tidied](Self::tidy).
+pub(super) struct KeyTable<V> {
+    index: Index,
+    pages: Vec<Vec<Entry<V>>>,
+    /// The bytes of keys that do not fit an entry.
+    long_keys: Vec<u8>,
+    len: usize,
+    live: usize,
+    saved: SavedPart,
+}
+
+struct Entry<V> {
+    /// A short key; or a zero byte, which starts no key, and a long key's length at byte 4 and its start at byte 8.
+    key: [u8; SHORT],
+    value: Option<V>,
+}
+
+impl<V> Default for KeyTable<V> {
+    fn default() -> Self {
+        let (index, pages, long_keys, saved) = Default::default();
+        Self { index, pages, long_keys, len: 0, live: 0, saved }
+    }
+}
+
+impl<V> KeyTable<V> {
+    /// The number of positions, with or without a value.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// The number of keys that have a value.
+    pub fn live(&self) -> usize {
+        self.live
+    }
+
+    /// The position of `key`, which is added without a value if it is new.
+    #[inline(never)]
+    pub fn position(&mut self, key: &impl Serialize) -> usize {
+        key::encoded(
+            key,
+            #[inline(always)]
+            |key| {
+                let hash = key.digest().spread();
+                self.index
+                    .find(
+                        hash,
+                        #[inline(always)]
+                        |at| self.holds(at, key),
+                    )
+                    .unwrap_or_else(|vacancy| {
+                        self.push(key, None);
+                        self.index.insert(vacancy, hash)
+                    })
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn holds(&self, at: usize, key: Encoded<'_>) -> bool {
+        match key {
+            Encoded::Short(bits) => u128::from_le_bytes(self.entry(at).key) == bits,
+            Encoded::Long(bytes) => self.bytes(self.entry(at)) == bytes,
+        }
+    }
+
+    #[inline(always)]
+    pub fn get(&self, at: usize) -> Option<&V> {
+        self.entry(at).value.as_ref()
+    }
+
+    /// Lets `change` set, change or remove a value.
+    #[inline(always)]
+    pub fn update<T>(&mut self, at: usize, change: impl FnOnce(&mut Option<V>) -> T) -> T {
+        let value = &mut self.pages[at / PAGE][at % PAGE].value;
+        let had = value.is_some();
+        let result = change(value);
+        self.live = self.live + usize::from(value.is_some()) - usize::from(had);
+        result
+    }
+
+    #[inline]
+    pub fn key<'b, K: Deserialize<'b>>(&'b self, at: usize) -> K {
+        Reader::new(self.bytes(self.entry(at))).read().or_raise()
+    }
+
+    /// The keys that have a value, with it.
+    #[inline]
+    pub fn iter<'b, K: Deserialize<'b>>(&'b self) -> impl Iterator<Item = (K, &'b V)> {
+        self.pages.iter().flatten().filter_map(
+            #[inline(always)]
+            |entry| {
+                let value = entry.value.as_ref()?;
+                Some((Reader::new(self.bytes(entry)).read().or_raise(), value))
+            },
+        )
+    }
+
+    /// Drops the keys without a value once they are the majority, and then gives each old position's new one.
+    pub fn tidy(&mut self) -> Option<Vec<u32>> {
+        if self.live * 2 >= self.len {
+            return None;
+        }
+        let mut old = mem::take(self);
+        self.index = Index::with_capacity(old.live);
+        let entries = mem::take(&mut old.pages).into_iter().flatten();
+        let moved = entries.map(|entry| {
+            let at = self.len as u32;
+            if entry.value.is_some() {
+                let key = old.encoded(&entry);
+                self.index.push(key.digest().spread());
+                self.push(key, entry.value);
+            }
+            at
+        });
+        Some(moved.collect())
+    }
+
+    #[inline(always)]
+    fn entry(&self, at: usize) -> &Entry<V> {
+        &self.pages[at / PAGE][at % PAGE]
+    }
+
+    #[inline(always)]
+    fn encoded(&self, entry: &Entry<V>) -> Encoded<'_> {
+        let bits = u128::from_le_bytes(entry.key);
+        if entry.key[0] != 0 {
+            return Encoded::Short(bits);
+        }
+        Encoded::Long(&self.long_keys[(bits >> 64) as usize..][..(bits >> 32) as u32 as usize])
+    }
+
+    #[inline(always)]
+    fn bytes<'a>(&'a self, entry: &'a Entry<V>) -> &'a [u8] {
+        match self.encoded(entry) {
+            Encoded::Short(_) => &entry.key,
+            Encoded::Long(bytes) => bytes,
+        }
+    }
+
+    /// Adds an entry, but not to the index.
+    #[inline(always)]
+    fn push(&mut self, key: Encoded<'_>, value: Option<V>) {
+        let bits = match key {
+            Encoded::Short(bits) => bits,
+            Encoded::Long(bytes) => {
+                let start = self.long_keys.len();
+                self.long_keys.extend_from_slice(bytes);
+                (start as u128) << 64 | (bytes.len() as u128) << 32
+            }
+        };
+        if self.len.is_multiple_of(PAGE) {
+            self.pages.push(Vec::with_capacity(self.len.min(PAGE)));
+        }
+        self.live += usize::from(value.is_some());
+        self.pages[self.len / PAGE].push(Entry { key: bits.to_le_bytes(), value });
+        self.len += 1;
+    }
+}
