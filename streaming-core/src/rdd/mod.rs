@@ -97,7 +97,7 @@ shared_handle!(Arc<R>);
 
 /// Asks the processor to bring `address` into its cache, without waiting for it.
 ///
-/// Fetching ahead makes state of five million keys about a third faster to update.
+/// Fetching ahead makes state of five million keys over twice as fast to update.
 #[inline(always)]
 pub(crate) fn prefetch<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
