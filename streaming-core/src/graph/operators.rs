@@ -72,7 +72,9 @@ fn lending<'b, B: ?Sized + Sync + 'b, T: Borrow<B> + Send + Sync>(
 }
 
 /// The bounds of all state, so that their failure reads the same wherever it is met.
-pub fn keeps<K: Storable<'static>, S: StateValue>() {}
+pub fn keeps<K: Storable<'static>, S: StateValue, R: Rdd>(rdd: R) -> impl Rdd<Item = R::Item> {
+    rdd
+}
 
 /// Calls `new` under a bound whose failure reads better.
 pub fn reduced_window<K: Storable<'static>, V: StateValue>(frame: Frame) -> ReducedWindow<V> {

@@ -72,7 +72,7 @@ impl Writer<'_> {
         let check = quote_spanned! {span=>
             type __Key = #key;
             type __Value = #value;
-            __core::__private::keeps::<__Key, __Value>();
+            let _ = || __core::__private::unbuilt::<()>().map(__core::__private::keeps::<__Key, __Value, _>);
         };
         State { new: quote_spanned!(span=> { #check __core::__private::#new(#setting) }), ty, check }
     }

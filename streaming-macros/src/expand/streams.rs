@@ -135,7 +135,11 @@ impl StreamWriter<'_> {
         let (state, check) = self.state().unzip();
         let steps =
             writer.chain(chain, Ending { name: &name, item: Some(&stream.item), sets_aside: stream.sets_aside });
-        let steps = if let Some(check) = check { quote_spanned!(span=> { #check #steps }) } else { steps };
+        let steps = match check.filter(|check| !check.is_empty()) {
+            // The result's type is checked once more as `compute`'s, outermost part first.
+            Some(check) => quote_spanned!(span=> { #check __core::__private::keeps::<__Key, __Value, _>(#steps) }),
+            None => steps,
+        };
         let when_due = writer.when_due(chain, &quote_spanned!(span=> __core::__private::blame(#name, move || #steps)));
         quote_spanned!(span=> #state let rdd = #when_due;)
     }
