@@ -18,8 +18,6 @@ pub(super) struct JobGenerator<C> {
     pace: Pace,
     /// Its `last` is the last batch that was cut.
     pub timeline: Timeline,
-    /// Whether that batch left input behind.
-    behind: bool,
     /// Whether the run takes no more input than its sources have already accepted.
     ending: bool,
 }
@@ -52,7 +50,7 @@ impl<C: Clock> JobGenerator<C> {
         let zero = Time::from_millis(millis(clock.now())).floor(run.interval);
         let pace = Pace::new(run.interval, max_batch_bytes);
         let timeline = Timeline { zero, last: zero, interval: run.interval, lead: Duration::ZERO };
-        Self { clock, run, pace, timeline, behind: false, ending: false }
+        Self { clock, run, pace, timeline, ending: false }
     }
 
     pub fn now(&self) -> Duration {
@@ -96,7 +94,7 @@ impl<C: Clock> JobGenerator<C> {
             (JobSet::new(Tick::new(time, self.timeline.zero)), BatchInfo { time, ..BatchInfo::default() });
         let mut batch = Submitted { jobs, info, due, ranges: Vec::new(), max_bytes, full: false };
         graph.visit(&mut Cut(&mut batch, origin)).map_err(|error| error.at(time))?;
-        (self.timeline.last, self.behind) = (time, batch.full);
+        self.timeline.last = time;
         Ok(batch)
     }
 
@@ -115,8 +113,8 @@ impl<C: Clock> JobGenerator<C> {
         if self.run.until_caught_up {
             self.ending |= !any_input(graph, Question::HasBacklog)?;
         } else if !self.ending {
-            if self.behind && self.now() + self.run.interval / 2 < due {
-                self.pace.note_waiting_with_a_backlog();
+            if self.now() + self.run.interval / 2 < due {
+                self.pace.note_time_to_spare();
             }
             self.clock.wait_until(time - self.timeline.lead, &self.run.stop);
         }

@@ -9,6 +9,8 @@ pub(super) struct Pace {
     target: Duration,
     /// The shortest time of a full batch, which is about what a batch costs whatever its size.
     quickest: Duration,
+    /// Whether the last batch was full at the limit.
+    at_limit: bool,
     warned: bool,
 }
 
@@ -17,7 +19,14 @@ impl Pace {
 
     pub fn new(interval: Duration, limit: usize) -> Self {
         let target = interval.max(Duration::from_millis(500)).mul_f64(0.8);
-        Self { max_bytes: Self::FEWEST_BYTES.min(limit), limit, target, quickest: Duration::MAX, warned: false }
+        Self {
+            max_bytes: Self::FEWEST_BYTES.min(limit),
+            limit,
+            target,
+            quickest: Duration::MAX,
+            at_limit: false,
+            warned: false,
+        }
     }
 
     pub fn max_bytes(&self) -> usize {
@@ -26,6 +35,7 @@ impl Pace {
 
     /// Learns from a batch that was allowed `max_bytes`.
     pub fn observe(&mut self, max_bytes: usize, full: bool, took: Duration) {
+        self.at_limit = full && max_bytes == self.limit;
         if full {
             self.quickest = self.quickest.min(took);
         }
@@ -38,8 +48,8 @@ impl Pace {
     }
 
     /// Says once that the limit, and not the job's speed, is what keeps it behind its input.
-    pub fn note_waiting_with_a_backlog(&mut self) {
-        if self.max_bytes == self.limit && !std::mem::replace(&mut self.warned, true) {
+    pub fn note_time_to_spare(&mut self) {
+        if self.at_limit && !std::mem::replace(&mut self.warned, true) {
             let limit = self.limit;
             tracing::warn!(
                 "batches are full at {limit} bytes with time to spare: to read faster, raise `max_batch_bytes` or shorten the interval"
