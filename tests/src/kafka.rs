@@ -1,7 +1,5 @@
 //! Topics on the real broker that `tests/run` starts, written and read by plain clients.
 
-use std::path::Path;
-use std::process::Command;
 use std::time::{Duration, Instant};
 
 use futures_executor::block_on;
@@ -13,7 +11,8 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::OwnedMessage;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
-use tempfile::TempDir;
+
+use crate::server::OwnServer;
 
 /// How long a test waits for what must happen.
 pub const TIMEOUT: Duration = Duration::from_secs(30);
@@ -185,45 +184,14 @@ impl Topic {
     }
 }
 
-/// A broker that one test may kill and start again, on the same port and data.
-pub struct Broker {
-    folder: TempDir,
-    address: String,
+/// A broker of the test's own.
+pub fn own_broker() -> OwnServer {
+    OwnServer::start("kafka", "KAFKA_BROKERS")
 }
 
-impl Broker {
-    pub fn start() -> Self {
-        let mut broker = Self { folder: tempfile::tempdir().unwrap(), address: String::new() };
-        let variables = broker.command("start");
-        broker.address = variables.lines().find_map(|line| line.strip_prefix("KAFKA_BROKERS=")).unwrap().to_owned();
-        broker
-    }
-
-    /// A new topic with one partition.
-    pub fn topic(&self) -> Topic {
-        let topic = Topic { brokers: self.address.clone(), name: unique("topic") };
-        topic.create(1, &[]);
-        topic
-    }
-
-    pub fn kill(&self) {
-        self.command("kill");
-    }
-
-    pub fn restart(&self) {
-        self.command("start");
-    }
-
-    fn command(&self, action: &str) -> String {
-        let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("server");
-        let output = Command::new(script).args(["kafka", action]).arg(self.folder.path()).output().unwrap();
-        assert!(output.status.success() || std::thread::panicking(), "{}", String::from_utf8_lossy(&output.stderr));
-        String::from_utf8(output.stdout).unwrap()
-    }
-}
-
-impl Drop for Broker {
-    fn drop(&mut self) {
-        self.kill();
-    }
+/// A new topic with one partition.
+pub fn topic_on(broker: &OwnServer) -> Topic {
+    let topic = Topic { brokers: broker.address.clone(), name: unique("topic") };
+    topic.create(1, &[]);
+    topic
 }

@@ -2,3 +2,4 @@
 
 pub mod kafka;
 pub mod postgres;
+pub mod server;

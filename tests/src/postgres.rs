@@ -1,10 +1,8 @@
 //! PostgreSQL for tests: a schema of one's own on the shared server, and a server of one's own to crash.
 
-use std::path::Path;
-use std::process::Command;
-
 use postgres::{Client, NoTls, SimpleQueryMessage};
-use tempfile::TempDir;
+
+use crate::server::OwnServer;
 
 /// An empty schema, which is dropped with this.
 pub struct Database {
@@ -49,41 +47,9 @@ impl Drop for Database {
     }
 }
 
-/// A server that one test may kill and start again, on the same port and data.
-pub struct Server {
-    folder: TempDir,
-    url: String,
-}
-
-impl Server {
-    pub fn start() -> Self {
-        let mut server = Self { folder: tempfile::tempdir().unwrap(), url: String::new() };
-        server.url = server.command("start").trim().strip_prefix("POSTGRES_URL=").unwrap().to_owned();
-        server
-    }
-
-    pub fn database(&self) -> Database {
-        Database::on(&self.url)
-    }
-
-    pub fn kill(&self) {
-        self.command("kill");
-    }
-
-    pub fn restart(&self) {
-        self.command("start");
-    }
-
-    fn command(&self, action: &str) -> String {
-        let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("server");
-        let output = Command::new(script).args(["postgres", action]).arg(self.folder.path()).output().unwrap();
-        assert!(output.status.success() || std::thread::panicking(), "{}", String::from_utf8_lossy(&output.stderr));
-        String::from_utf8(output.stdout).unwrap()
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        self.kill();
-    }
+/// A server of the test's own, and a database on it.
+pub fn own_server() -> (OwnServer, Database) {
+    let server = OwnServer::start("postgres", "POSTGRES_URL");
+    let database = Database::on(&server.address);
+    (server, database)
 }

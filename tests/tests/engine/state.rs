@@ -117,7 +117,7 @@ stream!(
             .map_with_state::<Place<'_>, Digest>(|time, _, value, state| {
                 assert_eq!(time, state.time());
                 call(value, state);
-                None::<()>
+                None
             });
         silent.state_snapshots().map(|(place, state)| (place.name, state)).foreach_rdd(|rdd, time| {
             assert_same(by_key(rdd.collect()), at(model, time, checks).lasting.clone());

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use rdkafka::Message as _;
 use streaming_core::prelude::*;
 use streaming_core::{Backoff, BatchInfo, ManualClock, Stop, StreamingListener};
-use streaming_tests::kafka::{Broker, Topic, eventually};
+use streaming_tests::kafka::{Topic, eventually, own_broker, topic_on};
 
 use crate::driver::{assert_fails, mock, numbers, source};
 use crate::job::{Job, await_end, pairs, relay};
@@ -88,8 +88,8 @@ fn a_stop_keeps_an_open_window_and_does_not_emit_it() {
 #[test]
 #[ignore = "needs Java, for a broker of its own"]
 fn a_killed_broker_is_waited_out_and_a_stop_without_it_leaves_a_usable_checkpoint() {
-    let broker = Broker::start();
-    let (from, waited, stopped) = (broker.topic(), broker.topic(), broker.topic());
+    let broker = own_broker();
+    let (from, waited, stopped) = (topic_on(&broker), topic_on(&broker), topic_on(&broker));
     let graph = |to| relay(source(&from).text(), pairs(to));
     from.write(0, numbers(1..6));
     let (patient, impatient) = (Job::new(), Job::new());

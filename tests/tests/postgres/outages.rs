@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crossbeam::channel::{self, Receiver};
 use streaming_core::{Output, Run, Time, postgres};
-use streaming_tests::postgres::{Database, Server};
+use streaming_tests::postgres::{Database, own_server};
 
 use crate::{assert_says, commit, open, run};
 
@@ -146,8 +146,7 @@ fn a_database_that_lost_commits_is_an_error() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn a_crash_of_the_server_is_waited_out_until_the_run_is_stopped() {
-    let server = Server::start();
-    let (db, run) = (server.database(), run(1));
+    let ((server, db), run) = (own_server(), run(1));
     db.query(CREATE);
     let mut sink = open(counts(&db.url), &run);
     commit(&mut sink, 1, &[("a", 1)]).unwrap();
