@@ -41,13 +41,6 @@ impl Digest {
     }
 }
 
-/// The halves of the full product, folded together.
-#[inline(always)]
-pub(crate) fn mix(a: u64, b: u64) -> u64 {
-    let product = u128::from(a) * u128::from(b);
-    product as u64 ^ (product >> 64) as u64
-}
-
 /// Gets at a string's bytes, which it hashes in one write, and then an end mark.
 struct Text {
     digest: u64,

@@ -7,7 +7,7 @@ use std::cell::Cell;
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::rdd::digest::{Digest, load, mix};
+use crate::rdd::digest::{Digest, load};
 use crate::rdd::failure::OrRaise;
 use crate::rdd::shuffle::Placement;
 use crate::stored::{self, Bytes};
@@ -29,6 +29,13 @@ impl Encoded<'_> {
             Self::Long(bytes) => xxh3_64(bytes),
         })
     }
+}
+
+/// The halves of the full product, folded together.
+#[inline(always)]
+fn mix(a: u64, b: u64) -> u64 {
+    let product = u128::from(a) * u128::from(b);
+    product as u64 ^ (product >> 64) as u64
 }
 
 /// Gives `key`'s stored form to `with`.
