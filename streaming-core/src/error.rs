@@ -18,7 +18,15 @@ struct Details {
     time: Option<Time>,
     message: String,
     cause: Option<BoxError>,
-    is_bad_record: bool,
+    kind: Kind,
+}
+
+/// The errors that the runtime does something about.
+#[derive(PartialEq)]
+enum Kind {
+    BadRecord,
+    LostPeer,
+    Other,
 }
 
 impl Error {
@@ -29,7 +37,7 @@ impl Error {
             time: None,
             message: message.to_string(),
             cause: None,
-            is_bad_record: false,
+            kind: Kind::Other,
         }))
     }
 
@@ -65,12 +73,23 @@ impl Error {
     /// An error in the input, which every run of the same batch will meet.
     pub(crate) fn bad_record(message: impl Display) -> Self {
         let mut error = Self::new(message);
-        error.0.is_bad_record = true;
+        error.0.kind = Kind::BadRecord;
         error
     }
 
     pub(crate) fn is_bad_record(&self) -> bool {
-        self.0.is_bad_record
+        self.0.kind == Kind::BadRecord
+    }
+
+    /// A process of the cluster is gone. With a checkpoint, the job goes on once it is back.
+    pub(crate) fn lost_peer(message: impl Display) -> Self {
+        let mut error = Self::new(message);
+        error.0.kind = Kind::LostPeer;
+        error
+    }
+
+    pub(crate) fn is_lost_peer(&self) -> bool {
+        self.0.kind == Kind::LostPeer
     }
 
     /// Names the stream, unless one nearer to the cause is already named.

@@ -10,6 +10,7 @@ mod connectors;
 mod error;
 #[allow(missing_docs, reason = "most of it is public only for generated code")]
 mod graph;
+mod peers;
 pub mod prelude;
 pub mod rdd;
 mod run;
@@ -32,6 +33,7 @@ pub use self::error::{BoxError, Error, Outcome, Result};
 pub use self::graph::output::ForEachDStream;
 pub use self::graph::plan::Plan;
 pub use self::graph::{DStream, Graph, Lineage};
+pub use self::peers::Process;
 pub use self::run::{Backoff, CheckpointId, Run, Stop};
 pub use self::runtime::{
     BatchInfo, Clock, ManualClock, OnBatchCompleted, Running, StreamingContext, StreamingListener, SystemClock,

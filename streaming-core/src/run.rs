@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam::channel::{self, Receiver, RecvTimeoutError, Sender, TryRecvError};
 
-use crate::{Error, Result};
+use crate::{Error, Process, Result};
 
 /// One run of a pipeline, from its start to its end.
 #[derive(Clone, Debug, Default)]
@@ -19,6 +19,8 @@ pub struct Run {
     pub stateful: bool,
     /// The checkpoint that the run writes, if any.
     pub checkpoint: Option<CheckpointId>,
+    /// This process's place in the cluster.
+    pub process: Process,
     /// Tells when the run is asked to stop.
     pub stop: Stop,
 }

@@ -18,7 +18,12 @@ pub trait Input: Send {
     /// One batch's data, which its records may borrow.
     type Batch: Batch;
 
-    /// Connects, and moves to `position` if a checkpoint holds one.
+    /// Whether each process of a cluster opens the source, and reads [its share](Run::process). If not, process 0
+    /// reads all of it. A source that is spread implements [`merge`](Self::merge) too.
+    const SPREAD: bool = false;
+
+    /// Connects, and moves to `position` if a checkpoint holds one. In a cluster it is called anew, with or without a
+    /// `close` before it, when the job goes back to its checkpoint.
     fn open(&mut self, run: &Run, position: Option<Saved>) -> Result<()> {
         let _ = (run, position);
         Ok(())
@@ -48,6 +53,12 @@ pub trait Input: Send {
     /// Where the next batch starts, for a checkpoint. One is taken right after the first `open`, too.
     fn position(&self) -> Result<Saved> {
         Err(not_replayable())
+    }
+
+    /// Joins the positions of all processes, given in order, into one that any number of processes can open.
+    fn merge(&self, positions: Vec<Saved>) -> Result<Saved> {
+        let _ = positions;
+        Err(Error::new("this source is spread over a cluster, so a checkpoint needs it to implement `merge`"))
     }
 
     /// What the batch log must hold to read `batch` again and to check that it is the same; `None` if the batch is

@@ -211,7 +211,7 @@ impl<C: Clock, L: StreamingListener> StreamingContext<C, L> {
             return Err(Error::new("`max_batch_bytes` must not be zero"));
         }
         let mut run =
-            Run { interval: plan.interval(), until_caught_up, stateful: plan.is_stateful(), checkpoint: None, stop };
+            Run { interval: plan.interval(), until_caught_up, stateful: plan.is_stateful(), stop, ..Run::default() };
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(Self::STACK_BYTES);
         let pool = pool.thread_name(|number| format!("stream-{number}")).build().map_err(Error::other)?;
         let drive = || {
