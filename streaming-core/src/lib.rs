@@ -18,6 +18,7 @@ mod runtime;
 mod sink;
 mod source;
 mod state;
+pub mod status;
 mod stored;
 mod tick;
 mod time;

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::status::{Lag, Span};
 use crate::{Error, Result, Run, Saved, Time};
 
 /// The half of a source that cuts its input into batches. All calls come from the run's driver thread.
@@ -37,6 +38,11 @@ pub trait Input: Send {
 
     /// Whether everything that existed at [`open`](Self::open) has been cut into batches.
     fn is_caught_up(&self) -> bool;
+
+    /// What has arrived and is in no batch yet, by partition, for those who watch the job. It must not wait.
+    fn lag(&mut self) -> Vec<Lag> {
+        Vec::new()
+    }
 
     /// Called when the run is ending, before each further batch. A source that cannot be read again stops accepting
     /// records, and returns whether it still holds any: the run cuts batches until none does.
@@ -109,6 +115,11 @@ pub trait Batch: Send + Sync {
     /// Whether [`Request::max_bytes`] kept input that had arrived out of this batch.
     fn is_full(&self) -> bool {
         false
+    }
+
+    /// Where the batch lies in each partition or file that gave something, for those who watch the job.
+    fn spans(&self) -> Vec<Span> {
+        Vec::new()
     }
 
     /// How many records the source left out by design, such as tombstones where text was asked for.

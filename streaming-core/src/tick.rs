@@ -7,6 +7,7 @@ use std::time::Duration;
 use bumpalo_herd::Herd;
 
 use crate::peers::Peers;
+use crate::status::Reports;
 use crate::{Saved, Time};
 
 /// One batch's place in time.
@@ -16,6 +17,7 @@ pub struct Tick {
     /// One interval before the job's very first batch. Slides count from here.
     pub(crate) zero: Time,
     bad_records: AtomicU64,
+    pub(crate) reports: Reports,
     pub(crate) peers: Peers,
     /// What other processes sent, which records borrow.
     received: Herd,
@@ -44,8 +46,8 @@ impl std::fmt::Debug for Tick {
 
 impl Tick {
     pub(crate) fn new(time: Time, zero: Time) -> Self {
-        let (bad_records, peers, received, logging, notes) = Default::default();
-        Self { time, zero, bad_records, peers, received, logging, notes }
+        let (bad_records, reports, peers, received, logging, notes) = Default::default();
+        Self { time, zero, bad_records, reports, peers, received, logging, notes }
     }
 
     pub(crate) fn peers(&self) -> &Peers {

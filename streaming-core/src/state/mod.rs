@@ -55,6 +55,11 @@ pub trait Persistent: Send {
     /// How many keys, or else records, the step holds.
     fn entries(&self) -> usize;
 
+    /// About how much memory the step holds, found without a pass over its keys.
+    fn bytes(&self) -> usize {
+        0
+    }
+
     /// Whether this is a window that holds data, and so has output to come even if no more input does.
     fn has_output_pending(&self) -> bool {
         false

@@ -1,0 +1,49 @@
+//! What steps tell of a batch while it runs.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, PoisonError};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Tick, Time};
+
+/// How far event time has come at one step.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Watermark {
+    /// The step's name.
+    pub step: String,
+    /// `None` until every partition has given a time or gone idle.
+    pub time: Option<Time>,
+    /// What keeps it from going further, such as a source partition.
+    pub held_by: String,
+}
+
+/// One batch's reports.
+#[derive(Default)]
+pub(crate) struct Reports {
+    /// Whether anybody will read them.
+    pub is_wanted: bool,
+    late_records: AtomicU64,
+    watermarks: Mutex<Vec<Watermark>>,
+}
+
+#[allow(dead_code)]
+impl Tick {
+    /// Counts records that came behind the watermark.
+    pub(crate) fn count_late_records(&self, records: u64) {
+        self.reports.late_records.fetch_add(records, Ordering::Relaxed);
+    }
+
+    pub(crate) fn late_records(&self) -> u64 {
+        self.reports.late_records.load(Ordering::Relaxed)
+    }
+
+    /// Tells a step's watermark after this batch. `held_by` is called only if the job is watched.
+    pub(crate) fn report_watermark(&self, step: &str, time: Option<Time>, held_by: impl FnOnce() -> String) {
+        if self.reports.is_wanted {
+            let watermark = Watermark { step: step.to_owned(), time, held_by: held_by() };
+            self.reports.watermarks.lock().unwrap_or_else(PoisonError::into_inner).push(watermark);
+        }
+    }
+}
