@@ -30,6 +30,14 @@ pub trait Input: Send {
         Ok(())
     }
 
+    /// Lets the processes of a cluster agree on the next batch, if the source is [spread](Self::SPREAD). Each calls
+    /// this before each [`next_batch`](Self::next_batch). `all` takes this process's word and gives every process's,
+    /// in order; all must call it equally often.
+    fn confer(&mut self, request: &Request, all: impl FnMut(Saved) -> Result<Vec<Saved>>) -> Result<()> {
+        let _ = (request, all);
+        Ok(())
+    }
+
     /// Takes what has arrived, within the request's bound.
     ///
     /// This must not wait for records that do not exist yet. In a run [until caught up](Run::until_caught_up) it
@@ -54,6 +62,12 @@ pub trait Input: Send {
     fn completed(&mut self, batch: Self::Batch) -> Result<()> {
         let _ = batch;
         Ok(())
+    }
+
+    /// Takes a batch back that had not been logged when a cluster lost a process, the newest first. A source that
+    /// cannot be read again keeps its records for the batches after the next [`open`](Self::open).
+    fn put_back(&mut self, batch: Self::Batch) {
+        let _ = batch;
     }
 
     /// Where the next batch starts, for a checkpoint. One is taken right after the first `open`, too.
