@@ -13,6 +13,7 @@ mod graph;
 mod peers;
 pub mod prelude;
 pub mod rdd;
+mod reads;
 mod run;
 mod runtime;
 mod sink;
@@ -35,6 +36,7 @@ pub use self::graph::output::ForEachDStream;
 pub use self::graph::plan::Plan;
 pub use self::graph::{DStream, Graph, Lineage};
 pub use self::peers::Process;
+pub use self::reads::{ByName, ReadError, Readable, StateReader};
 pub use self::run::{Backoff, CheckpointId, Run, Stop};
 pub use self::runtime::{
     BatchInfo, Clock, ManualClock, OnBatchCompleted, Running, StreamingContext, StreamingListener, SystemClock,

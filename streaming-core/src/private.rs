@@ -15,6 +15,7 @@ pub use crate::graph::plan::StreamId;
 pub use crate::graph::slide::Slide;
 pub use crate::graph::{NamedState, Visitor};
 use crate::rdd::{Rdd, Transformations, parallelize};
+pub use crate::reads::Address;
 pub use crate::state::{KeyedState, RecordWindow, ReducedWindow, Snapshots};
 
 /// The RDD of a stream that did not compile.

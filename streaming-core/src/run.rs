@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam::channel::{self, Receiver, RecvTimeoutError, Sender, TryRecvError};
 
+use crate::reads::Reads;
 use crate::{Error, Process, Result};
 
 /// One run of a pipeline, from its start to its end.
@@ -23,6 +24,7 @@ pub struct Run {
     pub process: Process,
     /// Tells when the run is asked to stop.
     pub stop: Stop,
+    pub(crate) reads: Reads,
 }
 
 /// Tells one checkpoint directory, and one run on it, from all others.
@@ -40,12 +42,13 @@ pub struct Stop {
     /// Dropped to make the request, which wakes every receiver at once.
     sender: Arc<Mutex<Option<Sender<()>>>>,
     pub(crate) receiver: Receiver<()>,
+    follower: Arc<Mutex<Option<Stop>>>,
 }
 
 impl Default for Stop {
     fn default() -> Self {
         let (sender, receiver) = channel::bounded(1);
-        Self { sender: Arc::new(Mutex::new(Some(sender))), receiver }
+        Self { sender: Arc::new(Mutex::new(Some(sender))), receiver, follower: Arc::default() }
     }
 }
 
@@ -53,6 +56,17 @@ impl Stop {
     /// Asks the run to stop, and returns at once.
     pub fn request(&self) {
         self.sender.lock().unwrap_or_else(PoisonError::into_inner).take();
+        self.follower.lock().unwrap_or_else(PoisonError::into_inner).take().inspect(Self::request);
+    }
+
+    /// A handle that is requested with this one, and can be by itself. It takes the place of the last such.
+    pub(crate) fn follower(&self) -> Self {
+        let follower = Self::default();
+        *self.follower.lock().unwrap_or_else(PoisonError::into_inner) = Some(follower.clone());
+        if self.is_requested() {
+            follower.request();
+        }
+        follower
     }
 
     /// Whether the run has been asked to stop.

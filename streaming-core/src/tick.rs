@@ -19,6 +19,8 @@ pub struct Tick {
     bad_records: AtomicU64,
     pub(crate) reports: Reports,
     pub(crate) peers: Peers,
+    /// For steps that wait.
+    pub(crate) stop: Option<crate::Stop>,
     /// What other processes sent, which records borrow.
     received: Herd,
     pub(crate) logging: Logging,
@@ -47,7 +49,7 @@ impl std::fmt::Debug for Tick {
 impl Tick {
     pub(crate) fn new(time: Time, zero: Time) -> Self {
         let (bad_records, reports, peers, received, logging, notes) = Default::default();
-        Self { time, zero, bad_records, reports, peers, received, logging, notes }
+        Self { time, zero, stop: None, bad_records, reports, peers, received, logging, notes }
     }
 
     pub(crate) fn peers(&self) -> &Peers {

@@ -2,19 +2,19 @@
 
 use std::num::NonZero;
 use std::path::PathBuf;
-use std::thread::{self, JoinHandle};
+use std::thread;
 use std::time::Duration;
 
-use crossbeam::channel;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::scheduler::JobScheduler;
 use super::signals::StopOnSignal;
-use super::{BatchInfo, Clock, OnBatchCompleted, StreamingListener, SystemClock};
+use super::{BatchInfo, Clock, OnBatchCompleted, Running, StreamingListener, SystemClock};
 use crate::checkpoint::{self, Upgrades};
 use crate::graph::Graph;
 use crate::rdd::failure::catch;
+use crate::reads::Reads;
 use crate::state::Migration;
 use crate::{Error, Result, Run, Stop};
 
@@ -47,8 +47,9 @@ pub struct StreamingContext<C = SystemClock, L = ()> {
 struct Settings {
     threads: usize,
     max_batch_bytes: usize,
-    handle_signals: bool,
+    handle_signals: Option<bool>,
     stop: Stop,
+    reads: Reads,
     checkpoint: Option<PathBuf>,
     checkpoint_interval: Duration,
     upgrades: Upgrades,
@@ -60,7 +61,8 @@ impl Default for StreamingContext {
         let settings = Settings {
             threads,
             max_batch_bytes: 64 << 20,
-            handle_signals: true,
+            handle_signals: None,
+            reads: Reads::default(),
             stop: Stop::default(),
             checkpoint: None,
             checkpoint_interval: Duration::from_secs(10),
@@ -94,9 +96,12 @@ impl<C: Clock, L: StreamingListener> StreamingContext<C, L> {
         self
     }
 
-    /// Whether SIGINT and SIGTERM stop the run gracefully while a thread waits for it, as they do by default.
+    /// Whether SIGINT and SIGTERM stop the run gracefully, from its very start.
+    ///
+    /// By default they do only during [`Running::await_termination`] and
+    /// [`run_until_caught_up`](Self::run_until_caught_up), so a program that embeds the run keeps its signals.
     pub fn handle_signals(mut self, handle: bool) -> Self {
-        self.settings.handle_signals = handle;
+        self.settings.handle_signals = Some(handle);
         self
     }
 
@@ -181,27 +186,32 @@ impl<C: Clock, L: StreamingListener> StreamingContext<C, L> {
         C: 'static,
         L: 'static,
     {
-        let (stop, handle_signals) = (self.stop_handle(), self.settings.handle_signals);
-        let (opened, is_open) = channel::bounded(1);
-        let run = move || self.run(graph, false, || _ = opened.send(()));
-        let driver = thread::Builder::new().name("stream-run".into()).spawn(run)?;
-        let mut running = Running { driver: Some(driver), stop, handle_signals };
-        if is_open.recv().is_err() {
-            running.join()?;
-        }
-        Ok(running)
+        pollster::block_on(self.start_async(graph)).map(Running::blocking)
+    }
+
+    /// [`start`](Self::start) for async code, on any executor. The run begins at once; dropping the future stops it.
+    pub fn start_async(self, graph: impl Graph + 'static) -> impl Future<Output = Result<Running>> + Send
+    where
+        C: 'static,
+        L: 'static,
+    {
+        let (stop, reads, handle_signals) =
+            (self.stop_handle(), self.settings.reads.clone(), self.settings.handle_signals);
+        Running::spawn(stop, reads, handle_signals, move |opened| self.run(graph, false, || opened.tell()))
     }
 
     /// Runs batches back to back until the input that exists now is done. Their times are still an interval apart.
     ///
     /// As with a stop, a window whose slide has not ended by then is not emitted.
     pub fn run_until_caught_up(self, graph: impl Graph) -> Result<()> {
-        let _signals = self.settings.handle_signals.then(|| StopOnSignal::new(&self.settings.stop)).transpose()?;
+        let handle_signals = self.settings.handle_signals.unwrap_or(true);
+        let _signals = handle_signals.then(|| StopOnSignal::new(&self.settings.stop)).transpose()?;
         self.run(graph, true, || ())
     }
 
     fn run(self, mut graph: impl Graph, until_caught_up: bool, opened: impl FnOnce() + Send) -> Result<()> {
-        let Settings { threads, max_batch_bytes, stop, checkpoint, checkpoint_interval, upgrades, .. } = self.settings;
+        let Settings { threads, max_batch_bytes, stop, reads, checkpoint, checkpoint_interval, upgrades, .. } =
+            self.settings;
         let plan = graph.plan();
         plan.check()?;
         if !(1..=Self::MOST_THREADS).contains(&threads) {
@@ -210,9 +220,16 @@ impl<C: Clock, L: StreamingListener> StreamingContext<C, L> {
         if max_batch_bytes == 0 {
             return Err(Error::new("`max_batch_bytes` must not be zero"));
         }
-        let mut run =
-            Run { interval: plan.interval(), until_caught_up, stateful: plan.is_stateful(), stop, ..Run::default() };
+        let mut run = Run {
+            interval: plan.interval(),
+            until_caught_up,
+            stateful: plan.is_stateful(),
+            stop,
+            reads,
+            ..Run::default()
+        };
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(Self::STACK_BYTES);
+        let pool = pool.start_handler(run.reads.thread_marker());
         let pool = pool.thread_name(|number| format!("stream-{number}")).build().map_err(Error::other)?;
         let drive = || {
             let restore = |path: PathBuf| checkpoint::restore(&path, checkpoint_interval, &upgrades, &mut graph);
@@ -223,52 +240,5 @@ impl<C: Clock, L: StreamingListener> StreamingContext<C, L> {
             scheduler.run_to_end()
         };
         pool.install(|| catch(drive).flatten())
-    }
-}
-
-/// A pipeline that runs in the background. Dropping this stops it, as [`stop`](Self::stop) does.
-#[derive(Debug)]
-#[must_use = "dropping this stops the run: call `await_termination`"]
-pub struct Running {
-    driver: Option<JoinHandle<Result<()>>>,
-    stop: Stop,
-    handle_signals: bool,
-}
-
-impl Running {
-    /// Waits until the run fails or is stopped, by a [handle](Self::stop_handle), SIGINT or SIGTERM.
-    pub fn await_termination(mut self) -> Result<()> {
-        let _signals = self.handle_signals.then(|| StopOnSignal::new(&self.stop)).transpose()?;
-        self.join()
-    }
-
-    /// Finishes the batch in hand, closes the sources and sinks, and returns how the run ended.
-    pub fn stop(mut self) -> Result<()> {
-        self.stop.request();
-        self.join()
-    }
-
-    /// A handle that stops the run from another thread.
-    pub fn stop_handle(&self) -> Stop {
-        self.stop.clone()
-    }
-
-    /// Whether the run has ended, well or not.
-    pub fn is_finished(&self) -> bool {
-        self.driver.as_ref().is_none_or(JoinHandle::is_finished)
-    }
-
-    fn join(&mut self) -> Result<()> {
-        let Some(driver) = self.driver.take() else { return Ok(()) };
-        driver.join().unwrap_or_else(|_| Err(Error::new("the driver thread panicked")))
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        self.stop.request();
-        if let Err(error) = self.join() {
-            tracing::error!("{error}");
-        }
     }
 }

@@ -90,8 +90,9 @@ impl<C: Clock> JobGenerator<C> {
 
     fn cut(&mut self, graph: &mut impl Graph, time: Time, due: Duration, origin: Origin<'_>) -> Result<Submitted> {
         let max_bytes = self.pace.max_bytes();
-        let (jobs, info) =
+        let (mut jobs, info) =
             (JobSet::new(Tick::new(time, self.timeline.zero)), BatchInfo { time, ..BatchInfo::default() });
+        jobs.tick.stop = Some(self.run.stop.clone());
         let mut batch = Submitted { jobs, info, due, ranges: Vec::new(), max_bytes, full: false };
         graph.visit(&mut Cut(&mut batch, origin)).map_err(|error| error.at(time))?;
         self.timeline.last = time;
@@ -116,7 +117,7 @@ impl<C: Clock> JobGenerator<C> {
             if self.now() + self.run.interval / 2 < due {
                 self.pace.note_time_to_spare();
             }
-            self.clock.wait_until(time - self.timeline.lead, &self.run.stop);
+            self.run.reads.serve_until(time - self.timeline.lead, &self.clock, &self.run, graph);
         }
         self.ending |= self.run.stop.is_requested();
         if self.ending && !any_input(graph, Question::HoldsRecordsWhenSealed)? {

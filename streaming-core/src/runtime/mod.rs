@@ -9,9 +9,11 @@ mod generator;
 mod listener;
 mod pace;
 mod recovery;
+mod running;
 mod scheduler;
 mod signals;
 
 pub use self::clock::{Clock, ManualClock, SystemClock};
-pub use self::context::{Running, StreamingContext};
+pub use self::context::StreamingContext;
 pub use self::listener::{BatchInfo, OnBatchCompleted, StreamingListener};
+pub use self::running::Running;

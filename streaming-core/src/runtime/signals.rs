@@ -14,6 +14,7 @@ use crate::{Error, Result, Stop};
 static WAITED_FOR: Mutex<Option<Vec<Stop>>> = Mutex::new(None);
 
 /// While this lives, a first signal stops the run and a second ends the process.
+#[derive(Debug)]
 pub(super) struct StopOnSignal(Stop);
 
 impl StopOnSignal {

@@ -58,6 +58,10 @@ impl<S: StateValue> Persistent for KeyedState<S> {
         self.groups.iter().map(|group| group.table.live()).sum()
     }
 
+    fn read(&self, key: &crate::Saved) -> Result<Option<crate::Saved>> {
+        self.groups[super::group_of_saved(key)].table.read(key)
+    }
+
     fn save(&mut self) -> Result<Vec<Piece>> {
         let mut pieces = save_groups(&mut self.groups, |group, number| {
             group.tidy();

@@ -12,7 +12,7 @@ mod migrate;
 mod record_window;
 mod reduced_window;
 mod schema;
-mod shape;
+pub(crate) mod shape;
 mod table;
 mod update_state;
 
@@ -31,10 +31,11 @@ pub use self::reduced_window::ReducedWindow;
 pub(crate) use self::reduced_window::reduce_by_key_and_window;
 pub(crate) use self::schema::Layout;
 pub use self::schema::Schema;
+pub(crate) use self::table::group_of_saved;
 pub(crate) use self::update_state::update_state_by_key;
 use crate::rdd::shuffle::{self, GROUPS};
 use crate::rdd::{Data, tasks};
-use crate::{Error, Result, Storable};
+use crate::{Error, Result, Saved, Storable};
 
 /// A value that state can hold for a key.
 #[diagnostic::on_unimplemented(
@@ -49,6 +50,9 @@ impl<T: Data + for<'b> Storable<'b> + 'static> StateValue for T {}
 
 /// What checkpoints need of a step's state. All calls come between batches.
 pub trait Persistent: Send {
+    /// Whether every process of a cluster holds all keys.
+    const IS_EVERYWHERE: bool = false;
+
     /// What the stored bytes mean. Pieces must only be loaded into a step of the same schema.
     fn schema(&self) -> &Schema;
 
@@ -63,6 +67,11 @@ pub trait Persistent: Send {
     /// Whether this is a window that holds data, and so has output to come even if no more input does.
     fn has_output_pending(&self) -> bool {
         false
+    }
+
+    /// What the step holds for a key, for readers outside the run.
+    fn read(&self, _key: &Saved) -> Result<Option<Saved>> {
+        Err(Error::new("this step's state cannot be read by key"))
     }
 
     /// Every piece that the state now consists of, with bytes for those that are new since the last call.

@@ -39,7 +39,7 @@ pub(crate) struct Layout {
     /// The length and the slide.
     window: Option<(Duration, Duration)>,
     /// The role and shape of each type: the key if there is one, and then the value.
-    pub(super) types: Vec<(String, String)>,
+    pub(crate) types: Vec<(String, String)>,
 }
 
 impl Schema {

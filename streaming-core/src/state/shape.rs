@@ -16,7 +16,7 @@ pub(super) const UNKNOWN: &str = "?";
 const MOST_PARTS: usize = 10_000;
 const DEEPEST_SAMPLE: usize = 32;
 
-pub(super) fn of<'de, T: Deserialize<'de>>() -> String {
+pub(crate) fn of<'de, T: Deserialize<'de>>() -> String {
     describe::<T>(&[], &mut { MOST_PARTS })
 }
 

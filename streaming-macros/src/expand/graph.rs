@@ -17,7 +17,7 @@ impl Writer<'_> {
         let core = self.core;
         let [plan, tick, jobs, visitor, finish] = ["plan", "tick", "jobs", "visitor", "finish"].map(local);
         let (title, interval, slide_checks) = (text(name), self.duration(interval), self.slide_checks());
-        let mut parts = self.streams();
+        let (mut parts, readable) = (self.streams(), self.readable());
         let (generics, connectors, parameters) = self.bind(&mut parts);
         let run =
             outputs.iter().enumerate().map(|(at, output)| self.output(at, output, &mut parts)).collect::<TokenStream>();
@@ -41,6 +41,7 @@ impl Writer<'_> {
             #visibility fn #name<#lifetimes #connectors>(#parameters) -> impl #core::Graph {
                 #items
                 #slide_checks
+                #readable
 
                 struct __Graph<#lifetimes #(#types: #bounds),*> {
                     plan: #core::Plan,

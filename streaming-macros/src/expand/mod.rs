@@ -10,6 +10,7 @@ mod compute;
 mod fallback;
 mod fragment;
 mod graph;
+mod readable;
 mod slides;
 mod state;
 mod streams;

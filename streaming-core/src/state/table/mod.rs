@@ -1,12 +1,14 @@
 //! One key group's keys, each copied once and known from then on by its position.
 
 mod bulk;
+mod find;
 mod pieces;
 
 use std::mem;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::find::group_of_saved;
 use self::pieces::SavedPart;
 use super::index::Index;
 use super::key::{self, Encoded, SHORT};
