@@ -11,8 +11,9 @@ use serde::{Deserialize, Serialize};
 use crate::{Batch, DeadLetter, Error, Input, Request, Result, Run, Saved, Source, Time};
 
 /// Gives `per_second` numbers, as `u64`, for each second of batch time. A job that falls behind gets the backlog.
+/// The processes of a cluster share them.
 pub fn source(per_second: u64) -> RateSource {
-    RateSource { per_second, limit: None, next: 0, start: None, run: Run::default() }
+    RateSource { per_second, limit: None, next: 0, start: None, agreed_bytes: None, run: Run::default() }
 }
 
 /// A source of numbers; see [`source`].
@@ -24,6 +25,8 @@ pub struct RateSource {
     next: u64,
     /// The time from which this run counts, and the number it started with.
     start: Option<(Time, u64)>,
+    /// The least that any process of a cluster may take in the next batch.
+    agreed_bytes: Option<usize>,
     run: Run,
 }
 
@@ -39,6 +42,8 @@ impl RateSource {
 #[derive(Debug)]
 pub struct Numbers {
     numbers: Range<u64>,
+    /// Those of all processes.
+    whole: Range<u64>,
     is_full: bool,
 }
 
@@ -46,6 +51,8 @@ pub struct Numbers {
 #[derive(Serialize, Deserialize)]
 enum Stored {
     NumbersV1(u64, u64),
+    /// One process's numbers, and those of all.
+    ShareV1(Range<u64>, Range<u64>),
 }
 
 impl Numbers {
@@ -76,12 +83,20 @@ impl Batch for Numbers {
 impl Input for RateSource {
     type Batch = Numbers;
 
+    const SPREAD: bool = true;
+
     fn open(&mut self, run: &Run, position: Option<Saved>) -> Result<()> {
         if run.until_caught_up && self.limit.is_none() {
             return Err(Error::new("a rate source never catches up: give it a `limit`"));
         }
-        self.run = run.clone();
+        (self.run, self.start) = (run.clone(), None);
         position.map_or(Ok(()), |position| self.replay(&position).map(drop))
+    }
+
+    fn confer(&mut self, request: &Request, mut all: impl FnMut(Saved) -> Result<Vec<Saved>>) -> Result<()> {
+        let bounds: Result<Vec<usize>> = all(Saved::new(&request.max_bytes)?)?.iter().map(Saved::read).collect();
+        self.agreed_bytes = bounds?.into_iter().min();
+        Ok(())
     }
 
     fn next_batch(&mut self, request: &Request) -> Result<Numbers> {
@@ -89,8 +104,12 @@ impl Input for RateSource {
         let earned = (request.time - since).as_millis() * u128::from(self.per_second) / 1000;
         let earned = u64::try_from(earned).ok().filter(|_| !self.run.until_caught_up).unwrap_or(u64::MAX);
         let due = first.saturating_add(earned).min(self.limit.unwrap_or(u64::MAX)).max(self.next);
-        let end = due.min(self.next + (request.max_bytes / size_of::<u64>()).max(1) as u64);
-        Ok(Numbers { numbers: std::mem::replace(&mut self.next, end)..end, is_full: end < due })
+        let each = (self.agreed_bytes.take().unwrap_or(request.max_bytes) / size_of::<u64>()).max(1);
+        let end = due.min(self.next.saturating_add(each.saturating_mul(self.run.process.count) as u64));
+        let whole = std::mem::replace(&mut self.next, end)..end;
+        let share = self.run.process.share((end - whole.start) as usize);
+        let numbers = whole.start + share.start as u64..whole.start + share.end as u64;
+        Ok(Numbers { numbers, whole, is_full: end < due })
     }
 
     fn is_caught_up(&self) -> bool {
@@ -101,14 +120,22 @@ impl Input for RateSource {
         Saved::new(&Stored::NumbersV1(self.next, self.next))
     }
 
-    fn range(&self, Numbers { numbers, .. }: &Numbers) -> Result<Option<Saved>> {
-        (!numbers.is_empty()).then(|| Saved::new(&Stored::NumbersV1(numbers.start, numbers.end))).transpose()
+    /// All processes have the same.
+    fn merge(&self, positions: Vec<Saved>) -> Result<Saved> {
+        positions.into_iter().next().ok_or_else(|| Error::new("there is no position to merge"))
+    }
+
+    fn range(&self, Numbers { numbers, whole, .. }: &Numbers) -> Result<Option<Saved>> {
+        (!whole.is_empty()).then(|| Saved::new(&Stored::ShareV1(numbers.clone(), whole.clone()))).transpose()
     }
 
     fn replay(&mut self, range: &Saved) -> Result<Numbers> {
-        let Stored::NumbersV1(start, end) = range.read()?;
-        self.next = end;
-        Ok(Numbers { numbers: start..end, is_full: false })
+        let (numbers, whole) = match range.read()? {
+            Stored::NumbersV1(start, end) => (start..end, start..end),
+            Stored::ShareV1(numbers, whole) => (numbers, whole),
+        };
+        self.next = whole.end;
+        Ok(Numbers { numbers, whole, is_full: false })
     }
 }
 

@@ -124,6 +124,7 @@ impl Inbox {
 struct Receiver {
     shared: Arc<Inbox>,
     waits: bool,
+    is_open: bool,
 }
 
 impl Drop for Receiver {
@@ -247,12 +248,16 @@ impl<D: Send + Sync> Input for SocketSource<D> {
     type Batch = Blocks<Lines<D>>;
 
     fn open(&mut self, run: &Run, position: Option<Saved>) -> Result<()> {
+        // When a cluster goes back to its checkpoint, the connection and what it has brought stay.
+        if self.inbox.is_open {
+            return Ok(());
+        }
         // A job that is restarted waits for its server. On a first start, the address is more likely wrong.
         let first = match self.link.connect() {
             Err(error) if position.is_none() => return Err(error),
             first => first,
         };
-        self.inbox = Receiver { shared: Arc::default(), waits: run.until_caught_up };
+        self.inbox = Receiver { shared: Arc::default(), waits: run.until_caught_up, is_open: true };
         *self.inbox.shared.lock() = Held { room: BLOCK_BYTES, is_connected: first.is_ok(), ..Held::default() };
         let (link, inbox, reconnects) = (self.link.clone(), Arc::clone(&self.inbox.shared), !run.until_caught_up);
         thread::Builder::new().name("socket".to_owned()).spawn(move || link.receive(first, &inbox, reconnects))?;
@@ -260,7 +265,7 @@ impl<D: Send + Sync> Input for SocketSource<D> {
     }
 
     fn next_batch(&mut self, request: &Request) -> Result<Self::Batch> {
-        let Receiver { shared, waits } = &self.inbox;
+        let Receiver { shared, waits, .. } = &self.inbox;
         let mut held = shared.wait_while(|held| *waits && held.blocks.is_empty() && !held.has_paused);
         let is_full = held.bytes >= held.room;
         let blocks = mem::take(&mut held.blocks);
@@ -273,6 +278,12 @@ impl<D: Send + Sync> Input for SocketSource<D> {
     fn is_caught_up(&self) -> bool {
         let held = self.inbox.shared.lock();
         held.has_paused && held.blocks.is_empty()
+    }
+
+    fn put_back(&mut self, batch: Self::Batch) {
+        let mut held = self.inbox.shared.lock();
+        held.bytes += batch.blocks.iter().map(|block| block.piece.bytes.len()).sum::<usize>();
+        held.blocks.splice(..0, batch.blocks);
     }
 
     fn position(&self) -> Result<Saved> {

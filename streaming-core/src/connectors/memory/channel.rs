@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::values::{Feed, Values};
-use crate::{Error, Request, Result, Saved};
+use crate::{Error, Request, Result, Run, Saved};
 
 /// A sender, and a source whose batches are what was sent since the last tick, up to `capacity` values.
 ///
@@ -90,7 +90,7 @@ impl<T: Serialize + DeserializeOwned + Send + Sync> Feed for Channel<T> {
     type Value = T;
     type Values = Vec<T>;
 
-    fn open(&mut self, _: Option<Saved>) -> Result<()> {
+    fn open(&mut self, _: &Run, _: Option<Saved>) -> Result<()> {
         self.has_backlog = !self.shared.lock().values.is_empty();
         Ok(())
     }
@@ -100,6 +100,10 @@ impl<T: Serialize + DeserializeOwned + Send + Sync> Feed for Channel<T> {
         self.shared.has_room.notify_all();
         self.has_backlog = false;
         Ok(Some(values).filter(|values| !values.is_empty()))
+    }
+
+    fn put_back(&mut self, values: Vec<T>) {
+        self.shared.lock().values.splice(..0, values);
     }
 
     fn is_caught_up(&self) -> bool {

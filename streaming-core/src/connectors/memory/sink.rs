@@ -1,5 +1,6 @@
 //! Sinks that collect records, or hand them to a closure.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde::Serialize;
@@ -11,7 +12,7 @@ use crate::{Outcome, Output, Result, Run, Saved, Sink, Time};
 ///
 /// `T` is the records' owned form, which serde makes of them: `(String, u64)` for a stream of `(&str, u64)`.
 pub fn sink<T>() -> (Collect<T>, Collected<T>) {
-    let collected = Collected(Arc::new(Mutex::new(Store { batches: Vec::new(), marker: None })));
+    let collected = Collected(Arc::new(Mutex::new(Store { batches: Vec::new(), markers: HashMap::new() })));
     (collected.sink(), collected)
 }
 
@@ -19,8 +20,11 @@ pub fn sink<T>() -> (Collect<T>, Collected<T>) {
 #[derive(Debug)]
 pub struct Collect<T> {
     collected: Collected<T>,
-    checkpoint: Option<String>,
+    writer: Option<Writer>,
 }
+
+/// A checkpoint's id and a process's index.
+type Writer = (String, usize);
 
 /// What a [`sink`] has been given.
 #[derive(Debug)]
@@ -29,8 +33,8 @@ pub struct Collected<T>(Arc<Mutex<Store<T>>>);
 #[derive(Debug)]
 struct Store<T> {
     batches: Vec<(Time, Vec<T>)>,
-    /// The checkpoint that wrote the last batch, and its time.
-    marker: Option<(String, Time)>,
+    /// The time of each writer's last batch.
+    markers: HashMap<Writer, Time>,
 }
 
 impl<T> Collected<T> {
@@ -52,7 +56,7 @@ impl<T> Collected<T> {
 
     /// Another sink into the same collection, for a restart. With a checkpoint, it repeats no batch.
     pub fn sink(&self) -> Collect<T> {
-        Collect { collected: Self(Arc::clone(&self.0)), checkpoint: None }
+        Collect { collected: Self(Arc::clone(&self.0)), writer: None }
     }
 
     fn lock(&self) -> MutexGuard<'_, Store<T>> {
@@ -64,9 +68,8 @@ impl<T: Send> Output for Collect<T> {
     type Part = Vec<T>;
 
     fn open(&mut self, run: &Run, _: &str) -> Result<Option<Time>> {
-        self.checkpoint = run.checkpoint.as_ref().map(|checkpoint| checkpoint.id.clone());
-        let marker = self.collected.lock().marker.clone();
-        Ok(marker.filter(|(id, _)| Some(id) == self.checkpoint.as_ref()).map(|(_, time)| time))
+        self.writer = run.checkpoint.as_ref().map(|checkpoint| (checkpoint.id.clone(), run.process.index));
+        Ok(self.writer.as_ref().and_then(|writer| self.collected.lock().markers.get(writer).copied()))
     }
 
     fn part(&mut self) -> Vec<T> {
@@ -76,7 +79,7 @@ impl<T: Send> Output for Collect<T> {
     fn commit(&mut self, time: Time, parts: Vec<Vec<T>>) -> Result<()> {
         let mut store = self.collected.lock();
         store.batches.push((time, parts.into_iter().flatten().collect()));
-        store.marker = self.checkpoint.clone().map(|id| (id, time));
+        store.markers.extend(self.writer.clone().map(|writer| (writer, time)));
         Ok(())
     }
 }

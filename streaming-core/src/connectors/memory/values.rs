@@ -8,14 +8,28 @@ use serde::{Deserialize, Serialize};
 use crate::decode::{Arena, Decode, Json, Text};
 use crate::rdd::stage::partitions_for;
 use crate::stored::{self, Reader};
-use crate::{Batch, DeadLetter, Input, Request, Result, Run, Saved, Source};
+use crate::{Batch, DeadLetter, Error, Input, Process, Request, Result, Run, Saved, Source};
 
 /// Where the values come from.
 pub trait Feed: Send {
     type Value;
     type Values: AsRef<[Self::Value]> + Send + Sync;
 
-    fn open(&mut self, _position: Option<Saved>) -> Result<()> {
+    /// Whether every process of a cluster has the same values, and reads its share of each batch.
+    const SPREAD: bool = false;
+
+    fn open(&mut self, _run: &Run, _position: Option<Saved>) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whose share is to be read of the values that were given last.
+    fn reader(&self) -> Process {
+        Process::default()
+    }
+
+    fn put_back(&mut self, _values: Self::Values) {}
+
+    fn checkpointed(&mut self, _position: &Saved) -> Result<()> {
         Ok(())
     }
 
@@ -99,7 +113,8 @@ impl<F: Feed, View: Clone> Values<F, View> {
     fn batch(&self, values: Option<F::Values>) -> ValueBatch<F::Values, F::Value, View> {
         let len = values.as_ref().map_or(0, |values| values.as_ref().len());
         let partitions = self.partitions.unwrap_or_else(|| partitions_for(len));
-        ValueBatch { values, len, partitions, view: self.view.clone(), arena: Arena::default(), value: PhantomData }
+        let (share, view) = (self.feed.reader().share(partitions), self.view.clone());
+        ValueBatch { values, len, partitions, share, view, arena: Arena::default(), value: PhantomData }
     }
 }
 
@@ -108,6 +123,8 @@ pub struct ValueBatch<B, T, View> {
     values: Option<B>,
     len: usize,
     partitions: usize,
+    /// The partitions that are read here.
+    share: Range<usize>,
     view: View,
     arena: Arena,
     value: PhantomData<T>,
@@ -115,6 +132,7 @@ pub struct ValueBatch<B, T, View> {
 
 impl<B: AsRef<[T]>, T, View> ValueBatch<B, T, View> {
     fn bounds(&self, partition: usize) -> Range<usize> {
+        let partition = self.share.start + partition;
         self.len * partition / self.partitions..self.len * (partition + 1) / self.partitions
     }
 
@@ -131,7 +149,7 @@ impl<B: AsRef<[T]>, T, View> ValueBatch<B, T, View> {
 
 impl<B: AsRef<[T]> + Send + Sync, T: Send + Sync, View: Send + Sync> Batch for ValueBatch<B, T, View> {
     fn partitions(&self) -> usize {
-        self.partitions
+        self.share.len()
     }
 
     fn records(&self, partition: usize) -> usize {
@@ -142,8 +160,10 @@ impl<B: AsRef<[T]> + Send + Sync, T: Send + Sync, View: Send + Sync> Batch for V
 impl<F: Feed<Value: Send + Sync>, View: Clone + Send + Sync> Input for Values<F, View> {
     type Batch = ValueBatch<F::Values, F::Value, View>;
 
-    fn open(&mut self, _: &Run, position: Option<Saved>) -> Result<()> {
-        self.feed.open(position)
+    const SPREAD: bool = F::SPREAD;
+
+    fn open(&mut self, run: &Run, position: Option<Saved>) -> Result<()> {
+        self.feed.open(run, position)
     }
 
     fn next_batch(&mut self, request: &Request) -> Result<Self::Batch> {
@@ -159,8 +179,22 @@ impl<F: Feed<Value: Send + Sync>, View: Clone + Send + Sync> Input for Values<F,
         self.feed.seal()
     }
 
+    fn put_back(&mut self, batch: Self::Batch) {
+        batch.values.into_iter().for_each(|values| self.feed.put_back(values));
+    }
+
     fn position(&self) -> Result<Saved> {
         self.feed.position()
+    }
+
+    fn merge(&self, mut positions: Vec<Saved>) -> Result<Saved> {
+        positions.dedup();
+        let differ = |_| Error::new("the processes of the cluster were not given the same batches");
+        <[Saved; 1]>::try_from(positions).map(|[position]| position).map_err(differ)
+    }
+
+    fn checkpointed(&mut self, position: &Saved) -> Result<()> {
+        self.feed.checkpointed(position)
     }
 
     fn range(&self, batch: &Self::Batch) -> Result<Option<Saved>> {

@@ -8,9 +8,10 @@ use tokio_postgres::types::{ToSql, Type};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::server::{Attempt, Failure, Server, Tls};
+use crate::connectors::writer_suffix;
 use crate::{Error, Run, Time};
 
-/// One output's row in the table of markers.
+/// One writer's row in the table of markers.
 pub struct Marker {
     table: String,
     checkpoint: String,
@@ -30,7 +31,8 @@ impl Marker {
             None => (format!("none-{:016x}", RandomState::new().hash_one(output)), 1),
         };
         let (table, is_temporary) = (format!("{schema}.streaming_markers_v1"), run.checkpoint.is_none());
-        Self { table, checkpoint, output: output.to_owned(), run: number, is_temporary, batch: None }
+        let output = format!("{output}{}", writer_suffix(run.process.index));
+        Self { table, checkpoint, output, run: number, is_temporary, batch: None }
     }
 
     /// Takes the marker from earlier runs, which can commit nothing afterwards, and gives their last batch.
@@ -92,13 +94,15 @@ impl Marker {
     }
 
     /// A frozen run, or a connection of ours that broke unseen by the server, would hold the marker's lock for ever.
-    /// So each transaction is labelled with its marker and run, and ends those before it.
+    /// So each transaction is labelled with its marker and run, and ends those before it. A frozen peer would hold the locks
+    /// of rows that other writers need too, so the server ends a transaction whose client falls silent.
     async fn start_transaction(&self, client: &Client) -> Attempt {
         let marker = xxh3_64(format!("{} {} {}", self.table, self.checkpoint, self.output).as_bytes());
         let (prefix, run) = (format!("streaming {marker:016x}"), self.run);
         let start = format!(
             "BEGIN ISOLATION LEVEL READ COMMITTED;
              SET LOCAL application_name = '{prefix} {run:020}';
+             SET LOCAL idle_in_transaction_session_timeout = '10s';
              SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off';
              SELECT pg_terminate_backend(pid) FROM pg_stat_get_activity(NULL)
              WHERE pid <> pg_backend_pid() AND pg_get_userbyid(usesysid) = current_user

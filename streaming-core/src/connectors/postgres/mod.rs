@@ -102,6 +102,7 @@ impl<T: Tls> Output for PostgresSink<T> {
     type Part = PostgresPart;
 
     fn open(&mut self, run: &Run, name: &str) -> Result<Option<Time>> {
+        self.open = None;
         let mut server = Server::new(&self.url, self.tls.clone(), run, &self.table)?;
         let table = server.run(async |client| Table::describe(client, &self.table, &self.writing).await)?;
         let mut marker = Marker::new(&table.schema, run, name);

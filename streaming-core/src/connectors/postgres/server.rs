@@ -35,10 +35,10 @@ impl From<Error> for Failure {
 
 impl From<tokio_postgres::Error> for Failure {
     fn from(error: tokio_postgres::Error) -> Self {
-        /// Lost connections, deadlocks, too many connections, lock timeouts, shutdowns, and a primary that has stepped
-        /// down.
-        const PASSING: [&str; 10] =
-            ["0800", "40001", "40P01", "53300", "55P03", "57P01", "57P02", "57P03", "57P05", "25006"];
+        /// Lost connections, deadlocks, too many connections, lock timeouts, shutdowns, a primary that has stepped
+        /// down, and a transaction that was idle for too long.
+        const PASSING: [&str; 11] =
+            ["0800", "40001", "40P01", "53300", "55P03", "57P01", "57P02", "57P03", "57P05", "25006", "25P03"];
         let (is_passing, message) = match (error.as_db_error(), error.source()) {
             (Some(refusal), _) => {
                 let lines = [Some(refusal.message()), refusal.detail(), refusal.where_()];

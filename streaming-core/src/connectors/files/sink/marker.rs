@@ -19,6 +19,9 @@ pub struct Committed {
     /// The last batch that was written.
     pub batch: Option<Time>,
     pub file: Option<Unfinished>,
+    /// The latest of the checkpoint's runs to have taken the marker.
+    #[serde(default)]
+    pub run: u64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

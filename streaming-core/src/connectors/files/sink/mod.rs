@@ -138,7 +138,8 @@ impl<F: Format> Output for FileSink<F> {
     type Part = FilePart<F>;
 
     fn open(&mut self, run: &Run, name: &str) -> Result<Option<Time>> {
-        let (writer, committed) = Writer::open(&self.directory, name, run.checkpoint.as_ref())?;
+        self.open = None;
+        let (writer, committed) = Writer::open(&self.directory, name, run)?;
         self.open = Some(Open { writer, file: None, buffers: Vec::new() });
         Ok(committed)
     }

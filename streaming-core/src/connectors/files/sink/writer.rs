@@ -4,6 +4,7 @@
 //! the marker first says that the file is ready; only then is it renamed. So recovery never has to look for a published
 //! file, which a consumer may have taken away.
 
+use std::fmt::Display;
 use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
@@ -13,41 +14,52 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::marker::{Committed, Encoding, Marker, Unfinished};
 use crate::connectors::files::cannot;
-use crate::{CheckpointId, Error, Result, Time};
+use crate::connectors::writer_suffix;
+use crate::{Error, Result, Run, Time};
 
-/// One output's files in a directory.
+/// The files that one process writes for one output.
 #[derive(Debug)]
 pub struct Writer {
     directory: PathBuf,
     name: String,
-    checkpoint: Option<String>,
-    /// Taken with the first record, so that a run without any leaves nothing.
+    index: usize,
+    /// Without a checkpoint it is taken with the first record, so that a run without any leaves nothing.
     slot: Option<Slot>,
 }
 
 impl Writer {
-    /// Publishes what earlier runs committed and left unfinished. Also gives this checkpoint's last batch.
-    pub fn open(directory: &Path, name: &str, checkpoint: Option<&CheckpointId>) -> Result<(Self, Option<Time>)> {
+    /// Publishes what earlier runs committed and left unfinished. Also gives this writer's last batch.
+    pub fn open(directory: &Path, name: &str, run: &Run) -> Result<(Self, Option<Time>)> {
         create_directory(directory).map_err(cannot("create", directory))?;
-        let checkpoint = checkpoint.map(|checkpoint| checkpoint.id.clone());
-        let mut writer = Self { directory: directory.to_owned(), name: file_name(name), checkpoint, slot: None };
-        if writer.checkpoint.is_none() {
-            for stem in (0..).map(|number| writer.stem(number)).take_while(|stem| Slot::exists(stem)) {
-                Slot::recover(stem)?;
-            }
-        } else if Slot::exists(&writer.stem(0)) {
-            writer.slot()?;
+        let index = run.process.index;
+        let mut writer = Self { directory: directory.to_owned(), name: file_name(name), index, slot: None };
+        let Some(checkpoint) = &run.checkpoint else {
+            Slot::recover_all((0..).map(|number| writer.stem(number)))?;
+            return Ok((writer, None));
+        };
+        let stem = |index| writer.stem(format_args!("{}{}", checkpoint.id, writer_suffix(index)));
+        let refused = |why: String| cannot("write to", directory)(why);
+        let in_use = || refused("another run of this checkpoint is writing there; end that process".into());
+        let mut slot = Slot::recover(stem(index))?.ok_or_else(in_use)?;
+        if slot.committed.run > checkpoint.run {
+            let (later, ours) = (slot.committed.run, checkpoint.run);
+            return Err(refused(format!("run {later} of this checkpoint has taken over from run {ours}")));
         }
-        let batch = writer.slot.as_ref().and_then(|slot| slot.committed.batch);
+        slot.committed.run = checkpoint.run;
+        slot.marker.write(&slot.committed)?;
+        if index == 0 {
+            // What the writers of a larger cluster left.
+            Slot::recover_all((run.process.count..).map(stem))?;
+        }
+        let batch = writer.slot.insert(slot).committed.batch;
         Ok((writer, batch))
     }
 
-    /// A checkpoint has a slot of its own. Runs without one take the first numbered slot that is free.
-    fn stem(&self, number: u32) -> PathBuf {
-        let owner = self.checkpoint.clone().unwrap_or_else(|| number.to_string());
+    fn stem(&self, owner: impl Display) -> PathBuf {
         self.directory.join(format!(".{}-{owner}", self.name))
     }
 
+    /// Each writer of a checkpoint has a slot of its own. Others take the first numbered slot that is free.
     fn slot(&mut self) -> Result<&mut Slot> {
         let mut number = 0;
         loop {
@@ -55,9 +67,6 @@ impl Writer {
                 return Ok(self.slot.insert(slot));
             }
             self.slot = Slot::recover(self.stem(number))?;
-            if self.slot.is_none() && self.checkpoint.is_some() {
-                return Err(cannot("write to", &self.directory)("another run of this checkpoint is writing there"));
-            }
             number += 1;
         }
     }
@@ -65,7 +74,8 @@ impl Writer {
     /// Starts a file. The one before it must have been published.
     pub fn begin(&mut self, time: Time, extension: &str, encoding: Encoding, header: &[u8]) -> Result<()> {
         let unique = RandomState::new().hash_one(time);
-        let name = format!("{}-{:013}-{unique:016x}.{extension}", self.name, time.as_millis());
+        let (millis, writer) = (time.as_millis(), writer_suffix(self.index));
+        let name = format!("{}-{millis:013}-{unique:016x}{writer}.{extension}", self.name);
         let slot = self.slot()?;
         let path = slot.path(OPEN);
         let mut file = File::create(&path).map_err(cannot("create", &path))?;
@@ -85,7 +95,7 @@ impl Writer {
             unfinished.length += part.len() as u64;
         }
         file.sync_data().map_err(cannot("write", &path))?;
-        slot.committed = Committed { batch: Some(time), file: Some(unfinished.clone()) };
+        (slot.committed.batch, slot.committed.file) = (Some(time), Some(unfinished.clone()));
         slot.marker.write(&slot.committed)
     }
 
@@ -116,6 +126,11 @@ struct Slot {
 impl Slot {
     fn exists(stem: &Path) -> bool {
         [MARKER, OPEN].iter().any(|extension| stem.with_added_extension(extension).exists())
+    }
+
+    /// Publishes what was left in those of `stems` that are free, up to the first that does not exist.
+    fn recover_all(stems: impl Iterator<Item = PathBuf>) -> Result<()> {
+        stems.take_while(|stem| Self::exists(stem)).try_for_each(|stem| Self::recover(stem).map(drop))
     }
 
     /// Takes the slot and publishes what was left in it; `None` if it is in use.

@@ -12,7 +12,7 @@ use super::packed::Raw;
 use super::settings::Settings;
 use super::{Message, Messages, Record, Values};
 use crate::encode::{Bytes, Encode, Json, Text};
-use crate::{Error, Output, Result, Run, Sink, Time};
+use crate::{Error, Output, Process, Result, Run, Sink, Time};
 
 /// The protocol's limit is 2 GiB; `message.max.bytes` is usually met long before.
 const LARGEST_RECORD: usize = i32::MAX as usize;
@@ -23,7 +23,8 @@ const LARGEST_RECORD: usize = i32::MAX as usize;
 /// [`encode`](KafkaSink::encode) or [`messages`](KafkaSink::messages).
 pub fn sink(brokers: impl AsRef<str>, topic: impl AsRef<str>) -> KafkaSink {
     let topic = topic.as_ref().to_owned();
-    let target = Target { settings: Settings::new(brokers.as_ref()), marker_topic: format!("{topic}-commits"), topic };
+    let (settings, marker_topic) = (Settings::new(brokers.as_ref()), format!("{topic}-commits"));
+    let target = Target { settings, topic, marker_topic, process: Process::default() };
     KafkaSink { target, format: Arc::new(()), writer: None, spare: Vec::new() }
 }
 
@@ -45,6 +46,8 @@ struct Target {
     settings: Settings,
     topic: String,
     marker_topic: String,
+    /// The writer, whose index is also its partition of the marker topic.
+    process: Process,
 }
 
 enum Writer {
@@ -131,6 +134,7 @@ impl<F: Send + Sync> Output for KafkaSink<F> {
     type Part = KafkaPart<F>;
 
     fn open(&mut self, run: &Run, name: &str) -> Result<Option<Time>> {
+        (self.writer, self.target.process) = (None, run.process);
         let Some(checkpoint) = &run.checkpoint else {
             self.writer = Some(Writer::Plain(Producer::open(&self.target, None, &run.stop)?));
             return Ok(None);

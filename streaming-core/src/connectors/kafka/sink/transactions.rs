@@ -12,6 +12,7 @@ use super::super::client::REQUEST_TIMEOUT;
 use super::Target;
 use super::markers::{self, Claim, History, Marker};
 use super::producer::{Failure, Producer};
+use crate::connectors::writer_suffix;
 use crate::{Backoff, CheckpointId, Error, Result, Stop, Time};
 
 /// How long a failing run tries to abort, which spares readers the wait for the transaction's timeout.
@@ -28,7 +29,7 @@ pub(super) struct Transactions {
 impl Transactions {
     /// Fences earlier runs, and returns the time of the last batch that they committed.
     pub fn open(target: &Target, checkpoint: &CheckpointId, name: &str, stop: &Stop) -> Result<(Self, Option<Time>)> {
-        let id = format!("{}-{}-{name}", target.topic, checkpoint.id);
+        let id = format!("{}-{}-{name}{}", target.topic, checkpoint.id, writer_suffix(target.process.index));
         let producer = Producer::open(target, Some(&id), stop)?;
         markers::prepare_topic(&producer, target, stop)
             .map_err(|error| error.context(format_args!("the Kafka sink's marker topic `{}`", target.marker_topic)))?;

@@ -16,12 +16,13 @@ mod watcher;
 use std::sync::Arc;
 
 pub use self::batch::{KafkaBatch, OffsetRange};
+use self::position::{Cursor, Partition};
 use self::session::Session;
 pub use self::start::Start;
 use super::settings::Settings;
 use super::{Messages, Values};
 use crate::decode::{Bytes, Json, Text};
-use crate::{Error, Input, Request, Result, Run, Saved};
+use crate::{Error, Input, Process, Request, Result, Run, Saved};
 
 /// Reads every partition of `topics`, from `brokers` such as `"a:9092,b:9092"`.
 ///
@@ -43,6 +44,7 @@ pub(super) fn source_with(settings: Settings, topics: impl IntoIterator<Item = i
         accept_data_loss: false,
         resume_without_state: false,
         whole: false,
+        process: Process::default(),
     };
     KafkaSource { options, format: Arc::new(()), session: None }
 }
@@ -68,6 +70,18 @@ struct Options {
     resume_without_state: bool,
     /// Whether the records are whole messages, so that headers and tombstones count.
     whole: bool,
+    process: Process,
+}
+
+impl Options {
+    /// Whether the partition is in this process's share. A topic's partitions are dealt out in turn, so none moves when
+    /// more are added, and the topics begin at processes that are evenly far apart.
+    fn is_ours(&self, partition: &Partition) -> bool {
+        self.topics.binary_search(&partition.topic).is_ok_and(|topic| {
+            let Process { index, count } = self.process;
+            (self.process.owner(topic, self.topics.len()) + partition.number as usize) % count == index
+        })
+    }
 }
 
 impl KafkaSource {
@@ -138,7 +152,10 @@ impl<F> KafkaSource<F> {
 impl<F: Send + Sync> Input for KafkaSource<F> {
     type Batch = KafkaBatch<F>;
 
+    const SPREAD: bool = true;
+
     fn open(&mut self, run: &Run, position: Option<Saved>) -> Result<()> {
+        (self.session, self.options.process) = (None, run.process);
         let cursors = position.as_ref().map(position::load).transpose()?;
         self.session = Some(Session::open(&self.options, run, cursors.unwrap_or_default())?);
         Ok(())
@@ -164,6 +181,11 @@ impl<F: Send + Sync> Input for KafkaSource<F> {
 
     fn position(&self) -> Result<Saved> {
         position::save(self.session()?.cursors())
+    }
+
+    fn merge(&self, positions: Vec<Saved>) -> Result<Saved> {
+        let shares: Result<Vec<Vec<Cursor>>> = positions.iter().map(position::load).collect();
+        position::save(shares?.into_iter().flatten().collect())
     }
 
     fn range(&self, batch: &Self::Batch) -> Result<Option<Saved>> {

@@ -12,7 +12,7 @@ use crate::{Error, Result, Saved};
 const FORMAT: &str = "kafka 1";
 
 /// A partition's identity, which is the same in every run and process.
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Partition {
     pub topic: String,
     pub topic_id: u128,

@@ -190,6 +190,12 @@ impl Session {
         let mut ends = Vec::new();
         for Logged { partition, start, end, .. } in ranges {
             let Some(index) = state.lane(&partition.topic, partition.number) else {
+                if start != end && self.options.topics.contains(&partition.topic) && !self.options.is_ours(partition) {
+                    return Err(Error::new(format_args!(
+                        "{partition}: this process logged a batch of it, but the source's topics have changed since, \
+                         and it is now another's; run the job once with the old topics, and stop it gracefully"
+                    )));
+                }
                 if start != end {
                     self.options.lose(format_args!(
                         "{partition}: a logged batch has its offsets {start}-{}, but the source no longer reads it",

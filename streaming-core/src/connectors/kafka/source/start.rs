@@ -122,7 +122,7 @@ fn is_denied(code: rdkafka::error::RDKafkaErrorCode) -> bool {
     matches!(code, GroupAuthorizationFailed | TopicAuthorizationFailed)
 }
 
-/// A lane for each partition of `topics`.
+/// A lane for each partition of `topics` that is in this process's share.
 pub(super) fn lanes(
     consumer: &Consumer,
     options: &Options,
@@ -187,7 +187,7 @@ pub(super) fn lanes(
         lane.skip_to(resumed);
         Ok(lane)
     };
-    partitions.iter().enumerate().map(lane).collect()
+    partitions.iter().enumerate().filter(|(_, partition)| options.is_ours(partition)).map(lane).collect()
 }
 
 /// The group's offsets, if there is a group and the checkpoint leaves a topic for them to decide.

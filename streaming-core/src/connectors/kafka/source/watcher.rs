@@ -71,7 +71,7 @@ fn follow(shared: &Shared, topic: &Topic) -> Result<()> {
     }
     let known = lanes().count();
     drop(state);
-    let added: Vec<_> = topic.all_partitions().skip(known).collect();
+    let added: Vec<_> = topic.all_partitions().filter(|p| shared.options.is_ours(p)).skip(known).collect();
     // The client must learn of them too. If it cannot now, the next look tries again.
     if !added.is_empty() && shared.consumer.fetch_metadata(Some(&topic.name), WATCH_INTERVAL * 2).is_ok() {
         tracing::info!("Kafka topic `{}` has grown to {} partitions", topic.name, topic.partitions);
