@@ -11,6 +11,7 @@ pub use crate::graph::job::JobSet;
 pub use crate::graph::lineage::*;
 pub use crate::graph::operators::*;
 pub use crate::graph::output::{SinkOutput, foreach_partition, foreach_rdd, foreach_rdd_timed, print, write_to};
+pub use crate::graph::per_batch::*;
 pub use crate::graph::plan::StreamId;
 pub use crate::graph::slide::Slide;
 pub use crate::graph::{NamedState, Visitor};

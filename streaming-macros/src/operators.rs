@@ -22,9 +22,9 @@ pub enum Kind {
     Rdd,
     /// The method of `KeyedTransformations` with its name.
     Keyed,
-    /// The core's function with its name.
+    /// The core's function with its name, given the batch.
     Lifted,
-    /// The same, given the batch and state. It ends a typed `let`.
+    /// The same, given state too. It ends a typed `let`.
     Stateful(Keeps),
     /// It ends a statement.
     Output,
@@ -109,14 +109,14 @@ pub const OPERATORS: &[Operator] = &[
     narrow("values", Keyed, NONE, ""),
     narrow("map_values", Keyed, FUNCTION, "|value| .."),
     narrow("flat_map_values", Keyed, FUNCTION, "|value| .."),
-    wide("reduce_by_key", Keyed, FUNCTION, "|a, b| .."),
-    wide("group_by_key", Keyed, NONE, ""),
-    wide("combine_by_key", Keyed, &[&[Function, Function, Function]], "|value| .., |sum, value| .., |a, b| .."),
-    wide("cogroup", Keyed, STREAM, "other"),
-    wide("join", Keyed, STREAM, "other"),
-    wide("left_outer_join", Keyed, STREAM, "other"),
-    wide("right_outer_join", Keyed, STREAM, "other"),
-    wide("full_outer_join", Keyed, STREAM, "other"),
+    wide("reduce_by_key", Lifted, FUNCTION, "|a, b| .."),
+    wide("group_by_key", Lifted, NONE, ""),
+    wide("combine_by_key", Lifted, &[&[Function, Function, Function]], "|value| .., |sum, value| .., |a, b| .."),
+    wide("cogroup", Lifted, STREAM, "other"),
+    wide("join", Lifted, STREAM, "other"),
+    wide("left_outer_join", Lifted, STREAM, "other"),
+    wide("right_outer_join", Lifted, STREAM, "other"),
+    wide("full_outer_join", Lifted, STREAM, "other"),
     wide("window", Stateful(Keeps::Records), WINDOW, "30s, 10s"),
     wide("count_by_window", Stateful(Keeps::Reduction), WINDOW, "30s, 10s"),
     wide("reduce_by_window", Stateful(Keeps::Reduction), REDUCING, "|a, b| .., 30s, 10s"),

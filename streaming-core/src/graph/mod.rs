@@ -6,6 +6,7 @@ pub(crate) mod job;
 pub(crate) mod lineage;
 pub(crate) mod operators;
 pub(crate) mod output;
+pub(crate) mod per_batch;
 pub(crate) mod plan;
 pub(crate) mod slide;
 

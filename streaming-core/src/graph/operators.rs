@@ -1,54 +1,18 @@
-//! The DStream operators that are not simply an RDD's method of the same name, each built from those that are.
+//! The DStream operators that keep something, each built from the steps of `rdd` and `state`.
 //!
 //! The public functions know the parent's type, so that users' closures get theirs inferred, and so hold no closure.
 
 use std::borrow::Borrow;
 use std::time::Duration;
 
+use crate::rdd::exchange::Local;
 use crate::rdd::keyed_steps::{self, twice};
 use crate::rdd::map_side::Partitions;
 use crate::rdd::narrow::reshape;
-use crate::rdd::stage::{computed, stage};
-use crate::rdd::{Data, Key, Operator, Pair, Rdd, Transformations, steps};
+use crate::rdd::stage::stage;
+use crate::rdd::{Data, Key, Operator, Pair, Portable, Rdd, steps};
 use crate::state::{self, Frame, KeyedState, RecordWindow, ReducedWindow, Snapshots, State, StateValue};
 use crate::{Storable, Tick, Time};
-
-pub fn count(parent: impl Rdd) -> impl Rdd<Item = u64> {
-    steps::count().apply(parent)
-}
-
-pub fn reduce<T: Data>(parent: impl Rdd<Item = T>, f: impl Fn(T, T) -> T + Send + Sync) -> impl Rdd<Item = T> {
-    steps::reduce(f).apply(parent)
-}
-
-pub fn count_by_value<K: Key>(parent: impl Rdd<Item = K>) -> impl Rdd<Item = (K, u64)> {
-    keyed_steps::count_by_value().apply(parent)
-}
-
-pub fn repartition<T: Data>(parent: impl Rdd<Item = T>, partitions: impl Borrow<usize>) -> impl Rdd<Item = T> {
-    parent.repartition(*partitions.borrow())
-}
-
-pub fn transform<R: Rdd, O: Rdd>(parent: R, f: impl FnOnce(R) -> O) -> O {
-    f(parent)
-}
-
-pub fn transform_timed<R: Rdd, O: Rdd>(parent: R, tick: &Tick, f: impl FnOnce(R, Time) -> O) -> O {
-    f(parent, tick.time)
-}
-
-pub fn transform_with<R: Rdd, S: Rdd, O: Rdd>(parent: R, other: S, f: impl FnOnce(R, S) -> O) -> O {
-    f(parent, other)
-}
-
-pub fn transform_with_timed<R: Rdd, S: Rdd, O: Rdd>(
-    parent: R,
-    tick: &Tick,
-    other: S,
-    f: impl FnOnce(R, S, Time) -> O,
-) -> O {
-    f(parent, other, tick.time)
-}
 
 /// Keeps owned records for the rest of the batch, and lends them.
 pub fn by_ref<'b, B: ?Sized + Sync + 'b, T: Borrow<B> + Send + Sync>(
@@ -99,7 +63,7 @@ pub fn group_by_key_and_window<'b, K: Key + Storable<'b>, V: Data + Storable<'b>
     tick: &'b Tick,
     state: &'b mut RecordWindow,
 ) -> impl Rdd<Item = (K, Vec<V>)> {
-    reshape(Pair::split).then(state::window(tick, state)).then(keyed_steps::group_by_key()).apply(parent)
+    reshape(Pair::split).then(state::window(tick, state)).then(keyed_steps::group_by_key(Local)).apply(parent)
 }
 
 pub fn reduce_by_key_and_window<'b, K: Key + Storable<'b>, V: StateValue>(
@@ -130,11 +94,9 @@ pub fn count_by_window<'b>(
 
 fn counting_window<'b, T>(tick: &'b Tick, state: &'b mut ReducedWindow<u64>) -> impl Operator<T, Item = u64> {
     // Zeros stay out of the window, so that one without records holds nothing.
-    let counts = steps::count().then(steps::filter(|&count| count > 0));
+    let counts = steps::count(tick).then(steps::filter(|&count| count > 0));
     let sum = under_one_key(state::reduce_by_key_and_window(tick, state, |a, b| a + b));
-    counts
-        .then(sum)
-        .then(computed("count_by_window", Partitions, |sum: Vec<Vec<u64>>| vec![vec![sum.iter().flatten().sum()]]))
+    counts.then(sum).then(steps::sum("count_by_window", tick, std::convert::identity))
 }
 
 pub fn count_by_value_and_window<'b, K: Key + Storable<'b>>(
@@ -170,7 +132,8 @@ fn reducing_anew<'b, T: Pair<Key = K, Value = V>, K: Key + Storable<'b>, V: Data
     f: impl Fn(V, V) -> V + Send + Sync,
 ) -> impl Operator<T, Item = (K, V)> {
     let [per_batch, per_window] = twice(f);
-    keyed_steps::reduce_by_key(per_batch).then(state::window(tick, state)).then(keyed_steps::reduce_by_key(per_window))
+    let reduced_anew = state::window(tick, state).then(keyed_steps::reduce_by_key(Local, per_window));
+    keyed_steps::reduce_by_key(tick, per_batch).then(reduced_anew)
 }
 
 fn under_one_key<V>(keyed: impl Operator<((), V), Item = ((), V)>) -> impl Operator<V, Item = V> {
@@ -180,7 +143,13 @@ fn under_one_key<V>(keyed: impl Operator<((), V), Item = ((), V)>) -> impl Opera
 /// Windows slide without an inverse function, so one that is given is only type-checked.
 pub fn inverse<V>(_: impl Fn(V, V) -> V) {}
 
-pub fn update_state_by_key<'b, K: Key + Storable<'b>, V: Send, S: StateValue, I: IntoIterator<Item = (K, S)>>(
+pub fn update_state_by_key<
+    'b,
+    K: Key + Storable<'b>,
+    V: Send + Portable<'b>,
+    S: StateValue,
+    I: IntoIterator<Item = (K, S)>,
+>(
     parent: impl Rdd<Item: Pair<Key = K, Value = V>>,
     tick: &'b Tick,
     state: &'b mut KeyedState<S>,
@@ -208,7 +177,14 @@ impl<K> WrittenKey<K> for K {
     }
 }
 
-pub fn map_with_state<'b, K: Key + Storable<'b>, V: Send, S: StateValue, U: Data, I: IntoIterator<Item = (K, S)>>(
+pub fn map_with_state<
+    'b,
+    K: Key + Storable<'b>,
+    V: Send + Portable<'b>,
+    S: StateValue,
+    U: Data,
+    I: IntoIterator<Item = (K, S)>,
+>(
     parent: impl Rdd<Item: Pair<Key = K, Value = V>>,
     tick: &'b Tick,
     state: (&'b mut KeyedState<S>, Snapshots<'b, K, S>),
@@ -227,7 +203,7 @@ fn untimed<K, V, S, U>(
 pub fn map_with_state_timed<
     'b,
     K: Key + Storable<'b>,
-    V: Send,
+    V: Send + Portable<'b>,
     S: StateValue,
     U: Data,
     I: IntoIterator<Item = (K, S)>,

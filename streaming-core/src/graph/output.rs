@@ -7,8 +7,9 @@ use std::marker::PhantomData;
 use super::Visitor;
 use super::job::{Job, JobSet};
 use crate::rdd::failure::{OrRaise, catch};
-use crate::rdd::{Actions, Pass, Rdd, tasks};
-use crate::{Error, Outcome, Output, Result, Sink, Time};
+use crate::rdd::leader::{Whole, at_leader};
+use crate::rdd::{Actions, Pass, Portable, Rdd, tasks};
+use crate::{Error, Outcome, Output, Result, Sink, Tick, Time};
 
 /// An output of the stream `Parent`. `Target` is its sink, or `()`.
 pub struct ForEachDStream<Parent, Target> {
@@ -23,15 +24,14 @@ impl<Parent, Target> ForEachDStream<Parent, Target> {
         Self { name, target, parent: PhantomData }
     }
 
-    /// The job that gives `action` the parent's lineage, if the parent has a batch at `time`.
+    /// The job that gives `action` the parent's lineage, if the parent has a batch now.
     pub fn generate_job<R>(
         &mut self,
-        time: Time,
         lineage: Option<R>,
-        action: impl FnOnce(R, Time, &mut Target, &JobSet) -> Result<()>,
+        action: impl FnOnce(R, &mut Target, &JobSet) -> Result<()>,
     ) -> Option<Job<'_, impl FnOnce(&JobSet) -> Result<()>>> {
         let (lineage, target) = (lineage?, &mut self.target);
-        Some(Job { output: self.name, run: move |jobs: &JobSet| action(lineage, time, target, jobs) })
+        Some(Job { output: self.name, run: move |jobs: &JobSet| action(lineage, target, jobs) })
     }
 }
 
@@ -82,16 +82,25 @@ pub fn write_to<T, O: Sink<T>>(rdd: impl Rdd<Item = T>, output: &mut SinkOutput<
     Ok(())
 }
 
-pub fn foreach_rdd<R: Rdd, O: Outcome>(rdd: R, f: impl FnOnce(&R) -> O) -> Result<()> {
-    f(&rdd).into_result()
+pub fn foreach_rdd<'b, R: Rdd<Item: Portable<'b>>, O: Outcome>(
+    rdd: R,
+    tick: &'b Tick,
+    f: impl FnOnce(&Whole<'b, R>) -> O,
+) -> Result<()> {
+    foreach_rdd_timed(rdd, tick, |rdd, _| f(rdd))
 }
 
-pub fn foreach_rdd_timed<R: Rdd, O: Outcome>(rdd: R, time: Time, f: impl FnOnce(&R, Time) -> O) -> Result<()> {
-    f(&rdd, time).into_result()
+pub fn foreach_rdd_timed<'b, R: Rdd<Item: Portable<'b>>, O: Outcome>(
+    rdd: R,
+    tick: &'b Tick,
+    f: impl FnOnce(&Whole<'b, R>, Time) -> O,
+) -> Result<()> {
+    at_leader(rdd, tick).map_or(Ok(()), |rdd| f(&rdd, tick.time).into_result())
 }
 
 pub fn foreach_partition<T, O: Outcome>(
     rdd: impl Rdd<Item = T>,
+    _: &Tick,
     f: impl Fn(std::vec::IntoIter<T>) -> O + Sync,
 ) -> Result<()> {
     rdd.foreach_partition(f);
@@ -99,12 +108,17 @@ pub fn foreach_partition<T, O: Outcome>(
 }
 
 /// Prints the batch's time and its first records, as Spark does.
-pub fn print(rdd: impl Rdd<Item: Debug>, time: Time, records: impl std::borrow::Borrow<usize>) -> Result<()> {
+pub fn print(rdd: impl Rdd<Item: Debug>, tick: &Tick, records: impl std::borrow::Borrow<usize>) -> Result<()> {
     const RULE: &str = "-------------------------------------------";
     let shown = *records.borrow();
-    let mut text = format!("{RULE}\nTime: {time}\n{RULE}\n");
-    for (record, number) in rdd.take(shown.saturating_add(1)).iter().zip(0..) {
-        if number < shown { writeln!(text, "{record:?}") } else { writeln!(text, "...") }.map_err(Error::other)?;
+    let first = rdd.take(shown.saturating_add(1)).iter().map(|record| format!("{record:?}")).collect::<Vec<_>>();
+    let first = tick.peers.gather(first)?;
+    if !tick.peers.is_leader() {
+        return Ok(());
+    }
+    let mut text = format!("{RULE}\nTime: {}\n{RULE}\n", tick.time);
+    for (record, number) in first.iter().flatten().zip(0..=shown) {
+        writeln!(text, "{}", if number < shown { record } else { "..." }).map_err(Error::other)?;
     }
     writeln!(std::io::stdout(), "{text}").map_err(|error| Error::from(error).context("cannot print"))
 }

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
 
+use super::exchange::Local;
 use super::failure::OrRaise;
 use super::narrow::reshape;
 use super::{Data, Key, KeyedTransformations, Operator, Pair, Pass, Rdd, keyed_steps, tasks};
@@ -121,7 +122,7 @@ pub trait Actions: Rdd {
     where
         Self::Item: Key,
     {
-        keyed_steps::count_by_value().apply(self).collect_as_map()
+        keyed_steps::count_by_value(Local).apply(self).collect_as_map()
     }
 
     /// How many records each key has.

@@ -7,6 +7,9 @@ use std::iter;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
+use super::exchange::{Across, Local, Reach};
 use super::narrow::{per_record, reshape};
 use super::shuffle::{Combine, PerBatch, Route, Row, Rows, coalesce};
 use super::stage::stage;
@@ -56,35 +59,40 @@ pub fn twice<V>(f: impl Fn(V, V) -> V + Send + Sync) -> [impl Fn(V, V) -> V + Cl
 }
 
 pub fn reduce_by_key<T: Pair<Key = K, Value = V>, K: Key, V: Data>(
+    reach: impl Reach<K, V>,
     reduce: impl Fn(V, V) -> V + Send + Sync,
 ) -> impl Operator<T, Item = (K, V)> {
     let [add, merge] = twice(reduce);
-    combine_by_key("reduce_by_key", identity, add, merge)
+    combine_by_key("reduce_by_key", reach, identity, add, merge)
 }
 
 pub fn combine_by_key<T: Pair<Key = K, Value = V>, K: Key, V, C: Data>(
     name: &'static str,
+    reach: impl Reach<K, C>,
     create: impl Fn(V) -> C + Send + Sync,
     add: impl Fn(C, V) -> C + Send + Sync,
     merge: impl Fn(C, C) -> C + Send + Sync,
 ) -> impl Operator<T, Item = (K, C)> {
-    stage(name, Combine { placement: PhantomData::<PerBatch>, create, add }, coalesce, move |rows: Rows<K, C>| {
+    let map_side = Across(reach, Combine { placement: PhantomData::<PerBatch>, create, add });
+    stage(name, map_side, coalesce, move |rows: Rows<K, C>| {
         let mut table = Table::sized_for(&rows);
         rows.into_iter().flatten().for_each(|row| table.merge(row, &merge));
         table.into_pairs()
     })
 }
 
-pub fn count_by_value<K: Key>() -> impl Operator<K, Item = (K, u64)> {
-    ones().then(reduce_by_key(|a, b| a + b))
+pub fn count_by_value<K: Key>(reach: impl Reach<K, u64>) -> impl Operator<K, Item = (K, u64)> {
+    ones().then(reduce_by_key(reach, |a, b| a + b))
 }
 
 pub fn distinct<K: Key>() -> impl Operator<K, Item = K> {
-    as_keys().then(combine_by_key("distinct", drop, |(), ()| (), |(), ()| ())).then(reshape(|(key, ())| key))
+    as_keys().then(combine_by_key("distinct", Local, drop, |(), ()| (), |(), ()| ())).then(reshape(|(key, ())| key))
 }
 
-pub fn group_by_key<T: Pair<Key = K, Value = V>, K: Key, V: Data>() -> impl Operator<T, Item = (K, Vec<V>)> {
-    stage("group_by_key", Route(PerBatch), coalesce, |rows: Rows<K, V>| {
+pub fn group_by_key<T: Pair<Key = K, Value = V>, K: Key, V: Data>(
+    reach: impl Reach<K, V>,
+) -> impl Operator<T, Item = (K, Vec<V>)> {
+    stage("group_by_key", Across(reach, Route(PerBatch)), coalesce, |rows: Rows<K, V>| {
         let mut table = Table::sized_for(&rows);
         for Row { digest, key, value } in rows.into_iter().flatten() {
             let at = table.position(digest, key, Vec::new);
@@ -94,6 +102,7 @@ pub fn group_by_key<T: Pair<Key = K, Value = V>, K: Key, V: Data>() -> impl Oper
     })
 }
 
+#[derive(Serialize, Deserialize)]
 pub enum Side<V, W> {
     Left(V),
     Right(W),
@@ -118,43 +127,55 @@ pub fn both_sides<K, V, W>(
     Union::new(side(Side::Left).apply(left), side(Side::Right).apply(right))
 }
 
-pub fn cogroup<K: Key, V: Data, W: Data>() -> impl Operator<Sided<K, V, W>, Item = (K, (Vec<V>, Vec<W>))> {
-    matching("cogroup", |key, left, right, out| out.push((key, (left.to_vec(), right.to_vec()))))
+pub fn cogroup<K: Key, V: Data, W: Data>(
+    reach: impl Reach<K, Side<V, W>>,
+) -> impl Operator<Sided<K, V, W>, Item = (K, (Vec<V>, Vec<W>))> {
+    matching("cogroup", reach, |key, left, right, out| out.push((key, (left.to_vec(), right.to_vec()))))
 }
 
-pub fn join<K: Key, V: Data, W: Data>() -> impl Operator<Sided<K, V, W>, Item = (K, (V, W))> {
-    matching("join", |key, left, right, out| pair_up(key, each(left), each(right), out))
+pub fn join<K: Key, V: Data, W: Data>(
+    reach: impl Reach<K, Side<V, W>>,
+) -> impl Operator<Sided<K, V, W>, Item = (K, (V, W))> {
+    matching("join", reach, |key, left, right, out| pair_up(key, each(left), each(right), out))
 }
 
-pub fn left_outer_join<K: Key, V: Data, W: Data>() -> impl Operator<Sided<K, V, W>, Item = (K, (V, Option<W>))> {
-    matching("left_outer_join", |key, left, right, out| pair_up(key, each(left), or_none(right), out))
+pub fn left_outer_join<K: Key, V: Data, W: Data>(
+    reach: impl Reach<K, Side<V, W>>,
+) -> impl Operator<Sided<K, V, W>, Item = (K, (V, Option<W>))> {
+    matching("left_outer_join", reach, |key, left, right, out| pair_up(key, each(left), or_none(right), out))
 }
 
-pub fn right_outer_join<K: Key, V: Data, W: Data>() -> impl Operator<Sided<K, V, W>, Item = (K, (Option<V>, W))> {
-    matching("right_outer_join", |key, left, right, out| pair_up(key, or_none(left), each(right), out))
+pub fn right_outer_join<K: Key, V: Data, W: Data>(
+    reach: impl Reach<K, Side<V, W>>,
+) -> impl Operator<Sided<K, V, W>, Item = (K, (Option<V>, W))> {
+    matching("right_outer_join", reach, |key, left, right, out| pair_up(key, or_none(left), each(right), out))
 }
 
-pub fn full_outer_join<K: Key, V: Data, W: Data>() -> impl Operator<Sided<K, V, W>, Item = (K, (Option<V>, Option<W>))>
-{
-    matching("full_outer_join", |key, left, right, out| pair_up(key, or_none(left), or_none(right), out))
+pub fn full_outer_join<K: Key, V: Data, W: Data>(
+    reach: impl Reach<K, Side<V, W>>,
+) -> impl Operator<Sided<K, V, W>, Item = (K, (Option<V>, Option<W>))> {
+    matching("full_outer_join", reach, |key, left, right, out| pair_up(key, or_none(left), or_none(right), out))
 }
 
 pub fn subtract<K: Key>() -> impl Operator<Sided<K, (), ()>, Item = K> {
-    matching("subtract", |key, left, right, out| {
+    matching("subtract", Local, |key, left, right, out| {
         out.extend(iter::repeat_n(key, if right.is_empty() { left.len() } else { 0 }))
     })
 }
 
 pub fn intersection<K: Key>() -> impl Operator<Sided<K, (), ()>, Item = K> {
-    matching("intersection", |key, left, right, out| out.extend((!left.is_empty() && !right.is_empty()).then_some(key)))
+    matching("intersection", Local, |key, left, right, out| {
+        out.extend((!left.is_empty() && !right.is_empty()).then_some(key))
+    })
 }
 
 /// Calls `emit` once for each key of either side, with its values on both.
 fn matching<K: Key, V: Data, W: Data, T: Data>(
     name: &'static str,
+    reach: impl Reach<K, Side<V, W>>,
     emit: impl Fn(K, &[V], &[W], &mut Vec<T>) + Send + Sync,
 ) -> impl Operator<Sided<K, V, W>, Item = T> {
-    stage(name, Route(PerBatch), coalesce, move |rows: Rows<K, Side<V, W>>| {
+    stage(name, Across(reach, Route(PerBatch)), coalesce, move |rows: Rows<K, Side<V, W>>| {
         let mut table = Table::sized_for(&rows);
         let (mut left, mut right) = (Vec::new(), Vec::new());
         for Row { digest, key, value } in rows.into_iter().flatten() {

@@ -1,5 +1,6 @@
 //! Lazy steps on RDDs of `(key, value)` pairs.
 
+use super::exchange::Local;
 use super::keyed_steps::{self as steps, both_sides};
 use super::{Data, Key, Operator, Pair, Rdd, SameKey};
 
@@ -46,7 +47,7 @@ pub trait KeyedTransformations: Rdd {
     where
         Self::Item: Pair<Key = K, Value = V>,
     {
-        steps::reduce_by_key(reduce).apply(self)
+        steps::reduce_by_key(Local, reduce).apply(self)
     }
 
     /// Each key with a summary of its values: `create` starts one, `add` takes a value in and `merge` joins two.
@@ -59,7 +60,7 @@ pub trait KeyedTransformations: Rdd {
     where
         Self::Item: Pair<Key = K, Value = V>,
     {
-        steps::combine_by_key("combine_by_key", create, add, merge).apply(self)
+        steps::combine_by_key("combine_by_key", Local, create, add, merge).apply(self)
     }
 
     /// Each key with all its values.
@@ -67,7 +68,7 @@ pub trait KeyedTransformations: Rdd {
     where
         Self::Item: Pair<Key = K, Value = V>,
     {
-        steps::group_by_key().apply(self)
+        steps::group_by_key(Local).apply(self)
     }
 
     /// Each key of either side, with its values on both.
@@ -78,7 +79,7 @@ pub trait KeyedTransformations: Rdd {
     where
         Self::Item: Pair<Key = K, Value = V>,
     {
-        steps::cogroup().apply(both_sides(self, other))
+        steps::cogroup(Local).apply(both_sides(self, other))
     }
 
     /// Every pairing of a value here with a value of `other` that has its key.
@@ -89,7 +90,7 @@ pub trait KeyedTransformations: Rdd {
     where
         Self::Item: Pair<Key = K, Value = V>,
     {
-        steps::join().apply(both_sides(self, other))
+        steps::join(Local).apply(both_sides(self, other))
     }
 
     /// A [`join`](Self::join) that also keeps the values here that have no match.
@@ -100,7 +101,7 @@ pub trait KeyedTransformations: Rdd {
     where
         Self::Item: Pair<Key = K, Value = V>,
     {
-        steps::left_outer_join().apply(both_sides(self, other))
+        steps::left_outer_join(Local).apply(both_sides(self, other))
     }
 
     /// A [`join`](Self::join) that also keeps the values of `other` that have no match.
@@ -111,7 +112,7 @@ pub trait KeyedTransformations: Rdd {
     where
         Self::Item: Pair<Key = K, Value = V>,
     {
-        steps::right_outer_join().apply(both_sides(self, other))
+        steps::right_outer_join(Local).apply(both_sides(self, other))
     }
 
     /// A [`join`](Self::join) that also keeps the values of either side that have no match.
@@ -122,7 +123,7 @@ pub trait KeyedTransformations: Rdd {
     where
         Self::Item: Pair<Key = K, Value = V>,
     {
-        steps::full_outer_join().apply(both_sides(self, other))
+        steps::full_outer_join(Local).apply(both_sides(self, other))
     }
 }
 

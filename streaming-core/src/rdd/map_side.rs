@@ -1,6 +1,6 @@
 //! The ways in which a stage runs the one before it. Those of shuffles are in [`shuffle`](super::shuffle).
 
-use super::{Actions, Data, Pass, Rdd, tasks};
+use super::{Data, Pass, Rdd, tasks};
 
 /// Runs a parent's tasks, and gives what they made.
 pub(crate) trait MapSide<T>: Send {
@@ -41,16 +41,5 @@ impl<T, A: Data, F: Fn(&mut A, T) + Send + Sync> MapSide<T> for Fold<F, A> {
             parent.run(partition, Pass::Last, |record| (self.0)(&mut sum, record));
             sum
         })
-    }
-}
-
-/// The records reduced to one.
-pub(crate) struct Reduce<F>(pub F);
-
-impl<T: Data, F: Fn(T, T) -> T + Send + Sync> MapSide<T> for Reduce<F> {
-    type Output = Option<T>;
-
-    fn run(self, parent: &impl Rdd<Item = T>) -> Option<T> {
-        parent.reduce(self.0)
     }
 }

@@ -5,12 +5,15 @@
 
 mod actions;
 pub(crate) mod digest;
+pub(crate) mod exchange;
 pub(crate) mod failure;
 pub(crate) mod keyed_steps;
 mod keyed_transformations;
+pub(crate) mod leader;
 pub(crate) mod map_side;
 pub(crate) mod narrow;
 mod operator;
+mod portable;
 pub(crate) mod shuffle;
 pub(crate) mod stage;
 pub(crate) mod steps;
@@ -26,6 +29,7 @@ pub use self::actions::Actions;
 pub(crate) use self::actions::merged;
 pub use self::keyed_transformations::KeyedTransformations;
 pub(crate) use self::operator::Operator;
+pub use self::portable::Portable;
 pub use self::stage::parallelize;
 pub use self::transformations::Transformations;
 

@@ -49,9 +49,16 @@ pub(crate) fn slices<T>(records: Vec<T>) -> Vec<Vec<T>> {
     even_slices(records, partitions)
 }
 
-pub(crate) fn even_slices<T>(mut records: Vec<T>, partitions: usize) -> Vec<Vec<T>> {
+pub(crate) fn even_slices<T>(records: Vec<T>, partitions: usize) -> Vec<Vec<T>> {
+    let total = records.len();
+    slices_of_part(records, 0, total, partitions)
+}
+
+/// What each of the even slices of `total` records has of `records`, which come after `before` others.
+pub(crate) fn slices_of_part<T>(mut records: Vec<T>, before: usize, total: usize, partitions: usize) -> Vec<Vec<T>> {
     let len = records.len();
-    let mut slices: Vec<_> = (1..partitions).rev().map(|n| records.split_off(len * n / partitions)).collect();
+    let start = |n: usize| (total * n / partitions).saturating_sub(before).min(len);
+    let mut slices: Vec<_> = (1..partitions).rev().map(|n| records.split_off(start(n))).collect();
     slices.push(records);
     slices.reverse();
     slices

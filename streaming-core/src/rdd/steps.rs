@@ -2,13 +2,15 @@
 
 use rayon::slice::ParallelSliceMut;
 
+use super::exchange::{Gathered, dealt};
 use super::failure::{OrRaise, raise};
-use super::map_side::{Fold, Partitions, Reduce};
+use super::keyed_steps::twice;
+use super::map_side::{Fold, Partitions};
 use super::narrow::{per_partition, per_record, per_record_with};
-use super::stage::{computed, even_slices, slices, stage};
+use super::stage::{computed, slices, slices_of_part, stage};
 use super::tasks::concat;
-use super::{Data, Operator};
-use crate::{BoxError, Error};
+use super::{Data, Operator, Portable, merged};
+use crate::{BoxError, Error, Tick};
 
 /// The most partitions that `repartition` makes.
 const MOST_PARTITIONS: usize = 1 << 20;
@@ -39,11 +41,24 @@ pub fn map_partitions<T, I: IntoIterator>(
     per_partition("map_partitions", move |records: Vec<T>| f(records.into_iter()))
 }
 
-pub fn repartition<T: Data>(partitions: usize) -> impl Operator<T, Item = T> {
+/// `slice` is given this process's records, and how many partitions to make.
+pub fn repartition<T: Data>(
+    partitions: usize,
+    slice: impl FnOnce(Vec<T>, usize) -> Vec<Vec<T>> + Send,
+) -> impl Operator<T, Item = T> {
     if !(1..=MOST_PARTITIONS).contains(&partitions) {
         raise(Error::new(format_args!("`repartition` takes 1 to {MOST_PARTITIONS} partitions, not {partitions}")));
     }
-    computed("repartition", Partitions, move |parts| even_slices(concat(parts), partitions))
+    computed("repartition", Partitions, move |parts| slice(concat(parts), partitions))
+}
+
+/// Slices the records of all processes evenly, and gives this one its share of the slices.
+pub fn slices_across<'b, T: Data + Portable<'b>>(tick: &'b Tick) -> impl FnOnce(Vec<T>, usize) -> Vec<Vec<T>> + Send {
+    move |records, partitions| {
+        let (counts, process) = (tick.peers.all(records.len()).or_raise(), tick.peers.process());
+        let slices = slices_of_part(records, counts[..process.index].iter().sum(), counts.iter().sum(), partitions);
+        if tick.peers.is_alone() { slices } else { dealt(tick, slices).drain(process.share(partitions)).collect() }
+    }
 }
 
 pub fn sort_by<T: Data, K: Ord + Send>(key: impl Fn(&T) -> K + Send + Sync) -> impl Operator<T, Item = T> {
@@ -86,12 +101,27 @@ pub fn sample<T: Clone>(with_replacement: bool, fraction: f64, seed: u64) -> imp
     })
 }
 
+/// One record, in process 0: the sum of what `weigh` makes of each record.
+pub fn sum<T>(name: &'static str, tick: &Tick, weigh: impl Fn(T) -> u64 + Send + Sync) -> impl Operator<T, Item = u64> {
+    let sums = Gathered(tick, Fold(move |sum: &mut u64, record| *sum += weigh(record), 0));
+    computed(name, sums, |sums| Vec::from_iter(tick.peers.is_leader().then(|| vec![sums.into_iter().sum()])))
+}
+
 /// One record: the number of records.
-pub fn count<T>() -> impl Operator<T, Item = u64> {
-    computed("count", Fold(|count: &mut u64, _| *count += 1, 0), |counts| vec![vec![counts.into_iter().sum()]])
+pub fn count<T>(tick: &Tick) -> impl Operator<T, Item = u64> {
+    sum("count", tick, |_| 1)
 }
 
 /// The records reduced to one, if there are any.
-pub fn reduce<T: Data>(f: impl Fn(T, T) -> T + Send + Sync) -> impl Operator<T, Item = T> {
-    computed("reduce", Reduce(f), |reduced| vec![Vec::from_iter(reduced)])
+pub fn reduce<'b, T: Data + Portable<'b>>(
+    tick: &'b Tick,
+    f: impl Fn(T, T) -> T + Send + Sync,
+) -> impl Operator<T, Item = T> {
+    let [add, merge] = twice(f);
+    let parts =
+        Gathered(tick, Fold(move |sum: &mut Option<T>, record| *sum = merged(sum.take(), Some(record), &add), None));
+    computed("reduce", parts, |parts| {
+        let reduced = parts.into_iter().flatten().reduce(merge);
+        Vec::from_iter(tick.peers.is_leader().then(|| Vec::from_iter(reduced)))
+    })
 }

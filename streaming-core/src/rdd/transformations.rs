@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::keyed_steps::{self, as_keys, both_sides};
 use super::map_side::Partitions;
 use super::narrow::{per_partition, per_record};
-use super::stage::computed;
+use super::stage::{computed, even_slices};
 use super::union::Union;
 use super::{Data, Key, Operator, Rdd, steps};
 use crate::BoxError;
@@ -71,7 +71,7 @@ pub trait Transformations: Rdd {
     where
         Self::Item: Data,
     {
-        steps::repartition(partitions).apply(self)
+        steps::repartition(partitions, even_slices).apply(self)
     }
 
     /// The same records, computed once however many actions run. Clone the result to use it in two places.

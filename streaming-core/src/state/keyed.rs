@@ -8,9 +8,9 @@ use serde::Serialize;
 
 use super::key::Stored;
 use super::table::KeyTable;
-use super::{Persistent, Piece, PieceId, Schema, StateValue, kind, load_groups, save_groups};
+use super::{EVERYWHERE, Persistent, Piece, PieceId, Schema, StateValue, kind, load_groups, save_groups};
 use crate::rdd::shuffle::{GROUPS, Placement, group_of};
-use crate::{Result, Storable, Time, stored};
+use crate::{Result, Storable, Tick, Time, stored};
 
 /// The state of a step that keeps an `S` for each key.
 pub struct KeyedState<S> {
@@ -24,26 +24,29 @@ pub struct KeyedState<S> {
 impl<S: StateValue> KeyedState<S> {
     /// For keys of type `K`, which expire when they have had no record for over `timeout`.
     pub fn new<K: Storable<'static>>(timeout: Option<Duration>) -> Self {
-        let group = |_| Group { table: KeyTable::default(), expiry: timeout.map(|_| Expiry::default()) };
         let schema = Schema::new("keyed state", None).with::<K>("key").with::<S>("state");
-        Self { groups: (0..GROUPS).map(group).collect(), timeout, started: false, schema }
+        Self { groups: (0..GROUPS).map(|_| Group::new(timeout)).collect(), timeout, started: false, schema }
     }
 
     /// Takes in the initial state if this is the job's first batch.
     pub(super) fn start<K: Serialize, I: IntoIterator<Item = (K, S)>>(
         &mut self,
-        now: Time,
+        tick: &Tick,
         initial: impl FnOnce() -> I,
     ) {
         if std::mem::replace(&mut self.started, true) {
             return;
         }
+        let own = tick.peers.process().share(GROUPS);
         for (key, state) in initial() {
-            let hash = Stored::digest(&key).spread();
-            let Group { table, expiry } = &mut self.groups[group_of(hash)];
+            let group = group_of(Stored::digest(&key).spread());
+            if !own.contains(&group) {
+                continue;
+            }
+            let Group { table, expiry } = &mut self.groups[group];
             let at = table.position(&key);
             table.update(at, |value| *value = Some(state));
-            expiry.iter_mut().for_each(|expiry| expiry.see(at, now));
+            expiry.iter_mut().for_each(|expiry| expiry.see(at, tick.time));
         }
     }
 }
@@ -62,6 +65,11 @@ impl<S: StateValue> Persistent for KeyedState<S> {
         self.groups[super::group_of_saved(key)].table.read(key)
     }
 
+    fn clear(&mut self) {
+        self.groups.fill_with(|| Group::new(self.timeout));
+        self.started = false;
+    }
+
     fn save(&mut self) -> Result<Vec<Piece>> {
         let mut pieces = save_groups(&mut self.groups, |group, number| {
             group.tidy();
@@ -71,7 +79,7 @@ impl<S: StateValue> Persistent for KeyedState<S> {
                 Ok(stored::write(&seen(at), out)?)
             })
         })?;
-        let started = PieceId { group: 0, kind: kind::REST, number: 0 };
+        let started = PieceId { group: EVERYWHERE, kind: kind::REST, number: 0 };
         pieces.extend(self.started.then_some(Piece { id: started, bytes: Some(Vec::new()) }));
         Ok(pieces)
     }
@@ -98,6 +106,10 @@ pub(super) struct Group<S> {
 }
 
 impl<S> Group<S> {
+    fn new(timeout: Option<Duration>) -> Self {
+        Self { table: KeyTable::default(), expiry: timeout.map(|_| Expiry::default()) }
+    }
+
     /// Lets go of removed keys. It comes before a batch, since records of the last one may have borrowed them.
     pub fn tidy(&mut self) {
         let Some(expiry) = &mut self.expiry else { return drop(self.table.tidy()) };

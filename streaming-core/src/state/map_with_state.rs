@@ -7,10 +7,11 @@ use super::key::Stored;
 use super::keyed::Group;
 use super::table::KeyTable;
 use super::{KeyedState, Share, StateValue};
+use crate::rdd::exchange::Across;
 use crate::rdd::map_side::Fold;
 use crate::rdd::shuffle::{self, GROUPS, Route};
 use crate::rdd::stage::stage;
-use crate::rdd::{Data, Key, Operator, Pair};
+use crate::rdd::{Data, Key, Operator, Pair, Portable};
 use crate::{Storable, Tick, Time};
 
 /// One key's state, as the function of `map_with_state` sees it.
@@ -90,7 +91,7 @@ pub(crate) fn map_with_state<'b, T, K, V, S, U, I>(
 ) -> impl Operator<T, Item = U>
 where
     K: Key + Storable<'b>,
-    V: Send,
+    V: Send + Portable<'b>,
     S: StateValue,
     U: Data,
     T: Pair<Key = K, Value = V>,
@@ -99,10 +100,10 @@ where
     let (time, timeout) = (tick.time, state.timeout);
     let split = move |rows| {
         let state = state;
-        state.start(time, initial);
+        state.start(tick, initial);
         Share::split(&mut state.groups, rows, 0)
     };
-    stage("map_with_state", Route(Stored), split, move |share: Share<'b, Group<S>, K, V>| {
+    stage("map_with_state", Across(tick, Route(Stored)), split, move |share: Share<'b, Group<S>, K, V>| {
         let first = share.first;
         let mut out = Vec::with_capacity(share.rows.iter().map(shuffle::count).sum());
         let mut timed_out = Vec::new();

@@ -74,6 +74,9 @@ pub trait Persistent: Send {
         Err(Error::new("this step's state cannot be read by key"))
     }
 
+    /// Forgets everything, to be loaded again.
+    fn clear(&mut self);
+
     /// Every piece that the state now consists of, with bytes for those that are new since the last call.
     fn save(&mut self) -> Result<Vec<Piece>>;
 
@@ -97,6 +100,9 @@ pub struct PieceId {
     pub kind: u8,
     pub number: u64,
 }
+
+/// The group of a piece that is the same in all processes. Any other piece is saved and loaded by its group's owner.
+pub(crate) const EVERYWHERE: u32 = u32::MAX;
 
 /// The kinds of piece, in the order they are loaded.
 mod kind {
@@ -126,7 +132,7 @@ fn load_groups<G: Send>(
     let mut rest = pieces;
     let mut take = |number| rest.split_off(..rest.partition_point(|(id, _)| id.group == number)).unwrap_or_default();
     let work: Vec<_> = groups.iter_mut().zip(0..).map(|(group, number)| (group, take(number))).collect();
-    if !rest.is_empty() {
+    if rest.iter().any(|(id, _)| id.group != EVERYWHERE) {
         return Err(inconsistent());
     }
     tasks::each(work, |(group, pieces)| load(group, pieces)).into_iter().collect()

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use super::{Frame, Persistent, Piece, PieceId, Schema, kind};
 use crate::rdd::failure::OrRaise;
+use crate::rdd::leader::to_leader;
 use crate::rdd::map_side::Fold;
 use crate::rdd::stage::stage;
 use crate::rdd::{Data, Operator};
@@ -63,7 +64,7 @@ impl RecordWindow {
     }
 }
 
-/// The records of the window's batches, oldest first; none if the window is not due.
+/// The records of the window's batches, oldest first; none if the window is not due. Process 0 keeps them.
 pub(crate) fn window<'b, T: Data + Storable<'b>>(
     tick: &'b Tick,
     state: &'b mut RecordWindow,
@@ -78,11 +79,11 @@ pub(crate) fn window<'b, T: Data + Storable<'b>>(
         state.take_in(parts, tick);
         if tick.is_due(state.frame.slide) { state.partitions() } else { Vec::new() }
     };
-    stage("window", map_side, split, |parts: Vec<&'b [u8]>| {
+    to_leader(tick).then(stage("window", map_side, split, |parts: Vec<&'b [u8]>| {
         parts.into_iter().map(Reader::new).flat_map(|mut reader| {
             std::iter::from_fn(move || (!reader.is_empty()).then(|| reader.read::<T>().or_raise()))
         })
-    })
+    }))
 }
 
 /// A pane's piece is its number of records as a `u64`, then each part after its length as a `u64`.
@@ -97,6 +98,10 @@ impl Persistent for RecordWindow {
 
     fn has_output_pending(&self) -> bool {
         !self.panes.is_empty()
+    }
+
+    fn clear(&mut self) {
+        self.panes.clear();
     }
 
     fn save(&mut self) -> Result<Vec<Piece>> {

@@ -17,6 +17,7 @@ use super::table::KeyTable;
 use super::{
     Frame, Persistent, Piece, PieceId, Rows, Schema, Share, StateValue, inconsistent, kind, load_groups, save_groups,
 };
+use crate::rdd::exchange::Across;
 use crate::rdd::keyed_steps::twice;
 use crate::rdd::shuffle::{Combine, GROUPS};
 use crate::rdd::stage::stage;
@@ -48,7 +49,8 @@ pub(crate) fn reduce_by_key_and_window<'b, T: Pair<Key = K, Value = V>, K: Key +
     let frame = state.frame;
     let due = tick.is_due(frame.slide);
     let [add, reduce] = twice(reduce);
-    let map_side = frame.covers(tick).then_some(Combine { placement: PhantomData::<Stored>, create: identity, add });
+    let map_side =
+        frame.covers(tick).then_some(Across(tick, Combine { placement: PhantomData::<Stored>, create: identity, add }));
     let split = move |rows| {
         let state = state;
         let emitted = if due { state.entries() } else { 0 };
@@ -291,6 +293,10 @@ impl<V: StateValue> Persistent for ReducedWindow<V> {
 
     fn has_output_pending(&self) -> bool {
         self.entries() > 0
+    }
+
+    fn clear(&mut self) {
+        self.groups.fill_with(Group::new);
     }
 
     fn save(&mut self) -> Result<Vec<Piece>> {

@@ -3,10 +3,11 @@
 use super::key::Stored;
 use super::keyed::Group;
 use super::{KeyedState, Persistent, Share, StateValue};
+use crate::rdd::exchange::Across;
 use crate::rdd::keyed_steps::ValuesByKey;
 use crate::rdd::shuffle::{self, Route};
 use crate::rdd::stage::stage;
-use crate::rdd::{Key, Operator, Pair};
+use crate::rdd::{Key, Operator, Pair, Portable};
 use crate::{Storable, Tick};
 
 /// Each key that has state after `update` has seen its new values, with that state.
@@ -19,17 +20,17 @@ pub(crate) fn update_state_by_key<'b, T, K, V, S, I>(
 where
     T: Pair<Key = K, Value = V>,
     K: Key + Storable<'b>,
-    V: Send,
+    V: Send + Portable<'b>,
     S: StateValue,
     I: IntoIterator<Item = (K, S)>,
 {
     let split = move |rows| {
         let state = state;
-        state.start(tick.time, initial);
+        state.start(tick, initial);
         let keys = state.entries();
         Share::split(&mut state.groups, rows, keys)
     };
-    stage("update_state_by_key", Route(Stored), split, move |share: Share<'b, Group<S>, K, V>| {
+    stage("update_state_by_key", Across(tick, Route(Stored)), split, move |share: Share<'b, Group<S>, K, V>| {
         let groups = share.update(|group, _, rows| {
             group.tidy();
             let table = &mut group.table;

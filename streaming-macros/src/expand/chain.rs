@@ -107,8 +107,8 @@ impl Writer<'_> {
         ending: Ending<'_>,
         parents: &mut impl Iterator<Item = usize>,
     ) -> TokenStream {
-        let [core, rdd, tick, state, time, target, jobs] =
-            ["__core", "rdd", "tick", "state", "time", "target", "jobs"].map(|name| Ident::new(name, span));
+        let [core, rdd, tick, state, target, jobs] =
+            ["__core", "rdd", "tick", "state", "target", "jobs"].map(|name| Ident::new(name, span));
         let mut arguments = Vec::new();
         for (kind, given) in &call.arguments {
             arguments.extend(match (kind, given) {
@@ -156,11 +156,9 @@ impl Writer<'_> {
             Kind::Output if name == "write_to" => (private(""), quote!(#target, #jobs)),
             Kind::Output if name == "print" => {
                 arguments.resize(1, quote!(10_usize));
-                (private(""), quote!(#time,))
+                (private(""), quote!(#tick,))
             }
-            Kind::Output if call.is_timed() => (private(timed), quote!(#time,)),
-            _ if call.is_timed() => (private(timed), quote!(#tick,)),
-            _ => (private(""), quote!()),
+            _ => (private(timed), quote!(#tick,)),
         };
         let prelude = self.prelude(call, span, ending);
         // A half-typed argument is reported at the token after it.

@@ -121,8 +121,7 @@ impl Writer<'_> {
     /// Adds an output to `parts`, and gives the statement that runs its job.
     fn output(&self, at: usize, chain: &Chain, parts: &mut Parts) -> TokenStream {
         let (core, field) = (self.core, numbered("output", at));
-        let [plan, tick, jobs, visitor, time, target] =
-            ["plan", "tick", "jobs", "visitor", "time", "target"].map(local);
+        let [plan, tick, jobs, visitor, target] = ["plan", "tick", "jobs", "visitor", "target"].map(local);
         let (parent, last) = (&self.pipeline.streams[chain.root.stream].name, chain.calls.last());
         let mut name = format!("{}.{}", text(parent), last.map_or("", |call| call.operator.name));
 
@@ -145,8 +144,8 @@ impl Writer<'_> {
         let (lineage, action) =
             (self.when_due(chain, &quote!((#(#parents,)*))), self.chain(chain, Ending::anonymous(&name)));
         quote! {
-            #jobs.run(self.#field.generate_job(#tick.time, #lineage, |(#(#parents,)*), #time, #target, #jobs| {
-                let _ = (#time, &#target, #jobs);
+            #jobs.run(self.#field.generate_job(#lineage, |(#(#parents,)*), #target, #jobs| {
+                let _ = (&#target, #jobs);
                 #action
             }))?;
         }

@@ -93,7 +93,7 @@ stream!(
 
     #[batch(1s)]
     fn transform_join_table(a: DStream<(&str, i64)>, table: Vec<(String, String)>, case: &Case) {
-        a.transform(|rdd| rdd.join(parallelize(table.iter().map(|(key, value)| (key.as_str(), value)))))
+        a.transform(|rdd| rdd.join(parallelize(table.iter().map(|(key, value)| (key.as_str(), value.as_str())))))
             .foreach_rdd(|rdd, time| case.record(0, time, rdd));
     }
 

@@ -1,0 +1,51 @@
+//! What a record must be to go to another process. Without the `cluster` feature none goes, and any will do.
+
+pub use self::bound::Portable;
+pub(crate) use self::bound::{pack, unpack};
+
+#[cfg(feature = "cluster")]
+mod bound {
+    use serde::{Deserialize, Serialize};
+
+    use crate::rdd::failure::OrRaise;
+    use crate::stored::{self, Reader};
+
+    /// A type that can go from one process of a cluster to another, and be read there borrowing for `'b`.
+    #[diagnostic::on_unimplemented(
+        message = "`{Self}` cannot go from one process to another",
+        label = "with the `cluster` feature, these records may",
+        note = "derive `Serialize` and `Deserialize` for it; of references, only `&str` and `&[u8]` can be read back"
+    )]
+    pub trait Portable<'b>: Serialize + Deserialize<'b> {}
+
+    #[diagnostic::do_not_recommend]
+    impl<'b, T: Serialize + Deserialize<'b>> Portable<'b> for T {}
+
+    #[inline(always)]
+    pub(crate) fn pack<'b>(value: &impl Portable<'b>, out: &mut Vec<u8>) {
+        stored::write(value, out).or_raise();
+    }
+
+    #[inline(always)]
+    pub(crate) fn unpack<'b, T: Portable<'b>>(reader: &mut Reader<'b>) -> T {
+        reader.read().or_raise()
+    }
+}
+
+#[cfg(not(feature = "cluster"))]
+mod bound {
+    use crate::stored::Reader;
+
+    /// Any type. With the `cluster` feature, one that serde can write, and read back borrowing for `'b`.
+    pub trait Portable<'b> {}
+
+    impl<T> Portable<'_> for T {}
+
+    pub(crate) fn pack<'b>(_: &impl Portable<'b>, _: &mut Vec<u8>) {
+        unreachable!("there are no peers");
+    }
+
+    pub(crate) fn unpack<'b, T: Portable<'b>>(_: &mut Reader<'b>) -> T {
+        unreachable!("there are no peers");
+    }
+}
