@@ -1,0 +1,3 @@
+//! The example jobs, run as a user runs them.
+
+mod support;
