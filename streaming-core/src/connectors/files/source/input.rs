@@ -19,6 +19,8 @@ use crate::{Batch, DeadLetter, Error, Input, Request, Result, Run, Saved, Source
 pub enum Files {
     Directory(Box<Directory>),
     Log(Box<Log>),
+    /// A log that process 0 follows.
+    Elsewhere,
 }
 
 /// A variant's name carries the version of its form.
@@ -97,6 +99,8 @@ impl Format for Csv {
 impl<F: Format> Input for FileSource<F> {
     type Batch = FileBatch<F>;
 
+    const SPREAD: bool = true;
+
     fn open(&mut self, run: &Run, position: Option<Saved>) -> Result<()> {
         let Options { path, is_log, endings, encoding, settings } = &mut self.options;
         if let Some(label) = encoding {
@@ -106,9 +110,10 @@ impl<F: Format> Input for FileSource<F> {
         let foreign =
             || Error::new(format_args!("the checkpoint is of another kind of source than {}", path.display()));
         let position = position.map(|saved| saved.read::<Position>().map_err(|_| foreign())).transpose()?;
-        let directory = |files| Directory::open(path, endings, *settings, run.until_caught_up, files).map(Box::new);
+        let directory = |files| Directory::open(path, endings, *settings, run, files).map(Box::new);
         let log = |progress| Log::open(path, *settings, run.until_caught_up, progress).map(Box::new);
         self.files = Some(match (position, *is_log) {
+            (_, true) if run.process.index > 0 => Files::Elsewhere,
             (None, false) => Files::Directory(directory(Vec::new())?),
             (None, true) => Files::Log(log(None)?),
             (Some(Position::DirectoryV1(files)), false) => Files::Directory(directory(files)?),
@@ -118,11 +123,16 @@ impl<F: Format> Input for FileSource<F> {
         Ok(())
     }
 
+    fn confer(&mut self, _: &Request, all: impl FnMut(Saved) -> Result<Vec<Saved>>) -> Result<()> {
+        if let Files::Directory(directory) = self.files()? { directory.confer(all) } else { Ok(()) }
+    }
+
     fn next_batch(&mut self, request: &Request) -> Result<Self::Batch> {
         let mut cut = Cut::new(request.max_bytes, mem::take(&mut self.spare));
         match self.files()? {
             Files::Directory(directory) => directory.cut(&mut cut)?,
             Files::Log(log) => log.cut(&mut cut)?,
+            Files::Elsewhere => {}
         }
         Ok(self.batch(cut, !self.is_caught_up()))
     }
@@ -135,6 +145,7 @@ impl<F: Format> Input for FileSource<F> {
         match &self.files {
             Some(Files::Directory(directory)) => directory.is_caught_up(),
             Some(Files::Log(log)) => log.is_caught_up,
+            Some(Files::Elsewhere) => true,
             None => false,
         }
     }
@@ -149,7 +160,19 @@ impl<F: Format> Input for FileSource<F> {
         Saved::new(&match self.files.as_ref().ok_or_else(not_open)? {
             Files::Directory(directory) => Position::DirectoryV1(directory.position()),
             Files::Log(log) => Position::LogV1(log.progress),
+            Files::Elsewhere => Position::DirectoryV1(Vec::new()),
         })
+    }
+
+    fn merge(&self, positions: Vec<Saved>) -> Result<Saved> {
+        let mut files = Vec::new();
+        for position in positions {
+            match position.read::<Position>()? {
+                Position::DirectoryV1(share) => files.extend(share),
+                Position::LogV1(_) => return Ok(position),
+            }
+        }
+        Saved::new(&Position::DirectoryV1(files))
     }
 
     fn range(&self, FileBatch { blocks, places, since }: &Self::Batch) -> Result<Option<Saved>> {
@@ -173,6 +196,7 @@ impl<F: Format> Input for FileSource<F> {
                     log.progress.since = since;
                     log.replay(span, &mut cut)?
                 }
+                Files::Elsewhere => false,
             };
             if !is_same {
                 let Options { path, is_log, .. } = &self.options;

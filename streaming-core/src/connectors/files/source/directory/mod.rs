@@ -1,5 +1,7 @@
 //! A watched directory: which of its files have been read, and how far.
 
+mod sharing;
+
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ffi::{OsStr, OsString};
 use std::fs::Metadata;
@@ -10,11 +12,15 @@ use std::{io, mem};
 
 use serde::{Deserialize, Serialize};
 
+use self::sharing::{News, Sharing};
 use super::cut::{Cut, Span};
 use super::listing::{Listing, metadata, unless_missing};
 use super::reader::{Cursor, FileId, Reader, Settings, has_settled, modified};
 use crate::connectors::files::cannot;
-use crate::{Error, Result};
+use crate::{Error, Result, Run};
+
+/// How many files a replay keeps open.
+const MOST_REPLAYING: usize = 64;
 
 /// A file's size and time of modification.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -55,6 +61,9 @@ pub struct Directory {
     /// Files that stop in the middle of a record, with the stamp to wait for a change of, if that is worth a new try.
     waiting: BTreeMap<OsString, Option<Stamp>>,
     reader: Option<Reader>,
+    /// The files that a replay has read from lately, since it may alternate between those of several processes.
+    replaying: Vec<Reader>,
+    sharing: Sharing,
     /// The last file that was checked for changes, and when.
     patrol: (OsString, Instant),
 }
@@ -64,27 +73,32 @@ impl Directory {
         root: &Path,
         endings: &[String],
         settings: Settings,
-        is_snapshot: bool,
+        run: &Run,
         files: Vec<(OsString, Known)>,
     ) -> Result<Self> {
+        let sharing = Sharing::new(run.process);
         let mut directory = Self {
             root: root.to_owned(),
             settings,
-            is_snapshot,
+            is_snapshot: run.until_caught_up,
             listing: Listing::new(root, endings),
-            files: files.into_iter().collect(),
+            files: files.into_iter().filter(|(name, _)| sharing.lists() || sharing.is_ours(name)).collect(),
             departed: HashMap::new(),
             queue: BTreeSet::new(),
             waiting: BTreeMap::new(),
             reader: None,
+            replaying: Vec::new(),
+            sharing,
             patrol: (OsString::new(), Instant::now()),
         };
-        directory.scan()?;
+        if directory.sharing.is_alone() {
+            directory.scan()?;
+        }
         Ok(directory)
     }
 
     pub fn position(&self) -> Vec<(&OsString, &Known)> {
-        self.files.iter().filter(|(_, known)| known.cursor.offset > 0).collect()
+        self.files.iter().filter(|(name, known)| known.cursor.offset > 0 && self.sharing.is_ours(name)).collect()
     }
 
     pub fn awaits_checkpoint(&self) -> bool {
@@ -102,12 +116,13 @@ impl Directory {
     }
 
     pub fn is_caught_up(&self) -> bool {
-        self.reader.is_none() && self.queue.is_empty()
+        self.reader.is_none() && self.queue.is_empty() && self.sharing.is_settled()
     }
 
     pub fn cut(&mut self, cut: &mut Cut) -> Result<()> {
+        self.replaying.clear();
         if !self.is_snapshot {
-            if self.listing.is_due() {
+            if self.sharing.is_alone() && self.listing.is_due() {
                 self.scan()?;
             }
             self.check_for_changes()?;
@@ -117,8 +132,10 @@ impl Directory {
         }
         while cut.room() > 0 {
             if let Some(reader) = self.reader.take() {
+                self.sharing.touch(&reader.name);
                 self.read(reader, cut)?;
             } else if let Some(name) = self.queue.pop_first() {
+                self.sharing.touch(&name);
                 self.reader = self.start(&name)?;
             } else {
                 break;
@@ -130,7 +147,10 @@ impl Directory {
 
     pub fn replay(&mut self, span: &Span, cut: &mut Cut) -> Result<bool> {
         let path = self.root.join(&span.name);
-        let held = self.reader.take().filter(|reader| reader.name == span.name && reader.cursor() == span.from);
+        self.replaying.extend(self.reader.take());
+        let held = self.replaying.extract_if(.., |reader| reader.name == span.name).last();
+        let held = held.filter(|reader| reader.cursor() == span.from);
+        self.replaying.drain(..self.replaying.len().saturating_sub(MOST_REPLAYING));
         let replay = || -> io::Result<_> {
             let reader = match held {
                 Some(reader) => Some(reader),
@@ -145,6 +165,7 @@ impl Directory {
         let known = Known { cursor: reader.cursor(), id: FileId::of(&reader.metadata), ..Known::default() };
         self.files.insert(span.name.clone(), known);
         self.queue.insert(span.name.clone());
+        self.sharing.touch(&span.name);
         reader.pause();
         self.reader = Some(reader);
         Ok(true)
@@ -173,7 +194,10 @@ impl Directory {
         before.for_each(|(gone, known)| self.depart(gone, known, &mut departed));
 
         for (name, number, namesake) in arrivals {
-            let Some(metadata) = metadata(&self.root.join(&name))? else { continue };
+            let Some(metadata) = metadata(&self.root.join(&name))? else {
+                self.forget(name);
+                continue;
+            };
             let (id, stamp) = (FileId::of(&metadata), Some(Stamp::of(&metadata)));
             let moved = departed.remove(&id).or_else(|| self.departed.remove(&id));
             // Without a time of birth, a new file that was given a used inode has the id of the old one.
@@ -188,25 +212,42 @@ impl Directory {
                 (None, None) => Known { id, ..Known::default() },
             };
             known.listed = Some(number);
-            if known.done != stamp {
+            if !self.sharing.is_ours(&name) {
+                self.sharing.tell(News::Came {
+                    name: name.clone(),
+                    known: known.clone(),
+                    is_unread: known.done != stamp,
+                });
+            } else if known.done != stamp {
                 self.queue.insert(name.clone());
             }
             files.push((name, known));
         }
         (self.files, self.departed) = (files.into_iter().collect(), departed);
-        // A file that was renamed in mid-read goes on under its new name.
+        self.drop_stale_reader();
+        Ok(())
+    }
+
+    /// A file that was renamed in mid-read goes on under its new name.
+    fn drop_stale_reader(&mut self) {
         self.reader
             .take_if(|reader| self.files.get(&reader.name).is_none_or(|now| now.id != FileId::of(&reader.metadata)));
-        Ok(())
     }
 
     fn depart(&mut self, name: OsString, known: Known, departed: &mut HashMap<FileId, Known>) {
         if known.done.is_none() {
             tracing::warn!("{} was moved or deleted before it had been read", self.root.join(&name).display());
         }
+        self.forget(name);
+        departed.insert(known.id, known);
+    }
+
+    fn forget(&mut self, name: OsString) {
         self.queue.remove(&name);
         self.waiting.remove(&name);
-        departed.insert(known.id, known);
+        if !self.sharing.is_ours(&name) {
+            self.sharing.tell(News::Went { name });
+        }
     }
 
     /// Writing to a file leaves its directory as it was, so the files are checked in turn, 2,000 a second.
@@ -223,7 +264,8 @@ impl Directory {
         let count = (since.elapsed().as_millis() as usize * 2).clamp(32, 10_000).min(self.files.len());
         let onwards = self.files.range::<OsString, _>((Bound::Excluded(&last), Bound::Unbounded));
         for (name, known) in onwards.chain(&self.files).take(count) {
-            if known.done.is_some() && metadata(&self.root.join(name))?.map(|now| Stamp::of(&now)) != known.done {
+            let is_read = known.done.is_some() && self.sharing.is_ours(name);
+            if is_read && metadata(&self.root.join(name))?.map(|now| Stamp::of(&now)) != known.done {
                 self.queue.insert(name.clone());
             }
             self.patrol.0.clone_from(name);
@@ -253,13 +295,14 @@ impl Directory {
         match start() {
             Ok(reader) => {
                 (known.done, known.is_renamed) = (None, false);
+                self.sharing.found(name);
                 Ok(Some(reader))
             }
             // It was moved or replaced since the listing, and the next one sorts that out.
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 known.listed = None;
-                self.listing.distrust();
-                Ok(None)
+                let id = known.id;
+                self.miss(name, id).map(|()| None)
             }
             Err(error) => self.wait_or_fail(name, error).map(|()| None),
         }
