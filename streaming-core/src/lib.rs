@@ -6,6 +6,8 @@
 #[path = "private.rs"]
 pub mod __private;
 mod checkpoint;
+#[cfg(feature = "cluster")]
+mod cluster;
 mod connectors;
 mod error;
 #[allow(missing_docs, reason = "most of it is public only for generated code")]
@@ -24,6 +26,8 @@ mod stored;
 mod tick;
 mod time;
 
+#[cfg(feature = "cluster")]
+pub use self::cluster::Cluster;
 #[cfg(feature = "files")]
 pub use self::connectors::files;
 #[cfg(feature = "kafka")]

@@ -60,6 +60,8 @@ pub(crate) trait Network: Debug + Send {
 pub(crate) struct Link {
     pub outgoing: Sender<Vec<Vec<u8>>>,
     pub incoming: Receiver<Result<Vec<Vec<u8>>>>,
+    /// Reads `outgoing` when it is unparked.
+    pub carrier: std::thread::Thread,
 }
 
 /// A handle on a [`Link`], or on nothing if the process is alone.
@@ -116,6 +118,7 @@ impl Peers {
         bytes_sent.fetch_add(packets.iter().map(|packet| packet.len() as u64).sum(), Ordering::Relaxed);
         // If the link is closed, the reason waits among what came in.
         _ = link.outgoing.send(packets);
+        link.carrier.unpark();
         let mut packets = link.incoming.recv().unwrap_or_else(|_| Err(Error::lost_peer("the cluster has ended")))?;
         packets[self.index()] = own;
         Ok(packets)

@@ -1,5 +1,7 @@
 //! All that a typical job names: `use streaming_core::prelude::*;`.
 
+#[cfg(feature = "cluster")]
+pub use crate::Cluster;
 #[cfg(feature = "files")]
 pub use crate::files;
 #[cfg(feature = "kafka")]
