@@ -23,6 +23,7 @@ mod source;
 mod state;
 pub mod status;
 mod stored;
+pub mod testing;
 mod tick;
 mod time;
 

@@ -10,4 +10,5 @@ mod values;
 pub use self::channel::{Channel, Sender, channel};
 pub use self::given::{FromFn, Given, from_fn, source};
 pub use self::sink::{Collect, Collected, ForEach, for_each, sink};
+pub(crate) use self::values::Feed;
 pub use self::values::{Borrowed, Cloned, Decoded, Values};

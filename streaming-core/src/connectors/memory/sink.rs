@@ -54,6 +54,11 @@ impl<T> Collected<T> {
         self.lock().batches.iter().flat_map(|(_, records)| records).cloned().collect()
     }
 
+    /// The records that have come since the last call, which are then no longer held.
+    pub fn take(&self) -> Vec<T> {
+        self.lock().batches.drain(..).flat_map(|(_, records)| records).collect()
+    }
+
     /// Another sink into the same collection, for a restart. With a checkpoint, it repeats no batch.
     pub fn sink(&self) -> Collect<T> {
         Collect { collected: Self(Arc::clone(&self.0)), writer: None }

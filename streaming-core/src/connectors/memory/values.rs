@@ -69,7 +69,7 @@ pub struct Borrowed;
 pub struct Decoded<D>(D);
 
 impl<F> Values<F> {
-    pub(super) fn new(feed: F) -> Self {
+    pub(crate) fn new(feed: F) -> Self {
         Self { feed, view: (), partitions: None }
     }
 

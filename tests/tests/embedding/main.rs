@@ -1,0 +1,6 @@
+//! A run inside another program: async code, reads of state, calls to the outside, and the test kit.
+
+mod kit;
+mod reads;
+mod running;
+mod support;
