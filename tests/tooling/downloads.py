@@ -9,9 +9,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tooling.paths import CACHE
-from tooling.shell import run, say
+from tooling.shell import ToolingError, run, say
 
 MDBOOK = "0.5"
+SEAWEEDFS = "4.18"
 LINTERS = ["ruff==0.17.8", "mypy==2.5.0"]
 COPY_DEPENDENCIES = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
 
@@ -58,6 +59,19 @@ def mdbook() -> Path:
             run("cargo", "install", "--locked", "--root", folder / "env", f"mdbook@^{MDBOOK}")
 
     return cached("mdbook", [MDBOOK], fetch) / "env/bin"
+
+
+def seaweedfs() -> Path:
+    """The folder that holds `weed`."""
+    if installed := shutil.which("weed"):
+        return Path(installed).parent
+
+    def fetch(folder: Path) -> None:
+        if not shutil.which("micromamba"):
+            raise ToolingError("`weed` not found: install SeaweedFS, or micromamba, which fetches it")
+        run("micromamba", "create", "-y", "-p", folder / "env", "-c", "conda-forge", f"seaweedfs={SEAWEEDFS}")
+
+    return cached("seaweedfs", [SEAWEEDFS], fetch) / "env/bin"
 
 
 def linters() -> Path:

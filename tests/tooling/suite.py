@@ -14,6 +14,7 @@ from tooling import downloads, links
 from tooling.paths import CACHE, ROOT
 from tooling.servers.kafka import Kafka
 from tooling.servers.postgres import Postgres
+from tooling.servers.s3 import S3
 from tooling.servers.server import Server
 from tooling.shell import ToolingError, orderly_exit, say
 
@@ -27,7 +28,7 @@ def steps(suite: "Suite") -> None:
     suite.run(f"ruff format --check --no-cache --config tests/tooling/ruff.toml {python}")
     suite.run(f"mypy --strict --config-file tests/tooling/mypy.ini {python}")
 
-    with running(Kafka), running(Postgres):
+    with running(Kafka), running(Postgres), running(S3):
         suite.run("cargo test --workspace --all-features --lib --bins --tests -- --include-ignored")
         suite.run("cargo test --workspace --all-features --doc")
 

@@ -13,10 +13,11 @@ from pathlib import Path
 
 from tooling.servers.kafka import Kafka
 from tooling.servers.postgres import Postgres
+from tooling.servers.s3 import S3
 from tooling.servers.server import Server
 from tooling.shell import orderly_exit
 
-SERVERS: dict[str, type[Server]] = {Kafka.name: Kafka, Postgres.name: Postgres}
+SERVERS: dict[str, type[Server]] = {Kafka.name: Kafka, Postgres.name: Postgres, S3.name: S3}
 
 
 def main() -> None:
