@@ -52,6 +52,11 @@ pub trait Input: Send {
         Vec::new()
     }
 
+    /// Why the source cannot be reached just now, if it gives empty batches meanwhile. This too is for those who watch.
+    fn outage(&self) -> Option<String> {
+        None
+    }
+
     /// Called when the run is ending, before each further batch. A source that cannot be read again stops accepting
     /// records, and returns whether it still holds any: the run cuts batches until none does.
     fn seal(&mut self) -> bool {

@@ -8,12 +8,15 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use crate::status::{Lag, Span, Unit};
 use crate::{Batch, DeadLetter, Error, Input, Request, Result, Run, Saved, Source, Time};
+
+const PARTITION: &str = "numbers";
 
 /// Gives `per_second` numbers, as `u64`, for each second of batch time. A job that falls behind gets the backlog.
 /// The processes of a cluster share them.
 pub fn source(per_second: u64) -> RateSource {
-    RateSource { per_second, limit: None, next: 0, start: None, agreed_bytes: None, run: Run::default() }
+    RateSource { per_second, limit: None, next: 0, due: 0, start: None, agreed_bytes: None, run: Run::default() }
 }
 
 /// A source of numbers; see [`source`].
@@ -23,6 +26,8 @@ pub struct RateSource {
     per_second: u64,
     limit: Option<u64>,
     next: u64,
+    /// Where the last batch would have ended, had it had room.
+    due: u64,
     /// The time from which this run counts, and the number it started with.
     start: Option<(Time, u64)>,
     /// The least that any process of a cluster may take in the next batch.
@@ -78,6 +83,14 @@ impl Batch for Numbers {
     fn is_full(&self) -> bool {
         self.is_full
     }
+
+    fn spans(&self) -> Vec<Span> {
+        let Range { start, end } = self.numbers;
+        (start < end)
+            .then(|| Span { partition: PARTITION.into(), start, end, unit: Unit::Records })
+            .into_iter()
+            .collect()
+    }
 }
 
 impl Input for RateSource {
@@ -104,6 +117,7 @@ impl Input for RateSource {
         let earned = (request.time - since).as_millis() * u128::from(self.per_second) / 1000;
         let earned = u64::try_from(earned).ok().filter(|_| !self.run.until_caught_up).unwrap_or(u64::MAX);
         let due = first.saturating_add(earned).min(self.limit.unwrap_or(u64::MAX)).max(self.next);
+        self.due = due;
         let each = (self.agreed_bytes.take().unwrap_or(request.max_bytes) / size_of::<u64>()).max(1);
         let end = due.min(self.next.saturating_add(each.saturating_mul(self.run.process.count) as u64));
         let whole = std::mem::replace(&mut self.next, end)..end;
@@ -114,6 +128,11 @@ impl Input for RateSource {
 
     fn is_caught_up(&self) -> bool {
         self.limit.is_some_and(|limit| self.next >= limit)
+    }
+
+    fn lag(&mut self) -> Vec<Lag> {
+        let behind = self.due.saturating_sub(self.next).div_ceil(self.run.process.count as u64);
+        vec![Lag { partition: PARTITION.into(), behind, unit: Unit::Records }]
     }
 
     fn position(&self) -> Result<Saved> {

@@ -28,6 +28,10 @@ impl Index {
         Self { slots: vec![0; (entries.min(Self::MOST_ENTRIES) * 3).div_ceil(2).next_power_of_two()], len: 0 }
     }
 
+    pub fn bytes(&self) -> usize {
+        size_of_val(&*self.slots)
+    }
+
     /// The position of the entry with this hash for which `is_it` holds.
     #[inline(always)]
     pub fn find(&self, hash: u32, mut is_it: impl FnMut(usize) -> bool) -> Result<usize, Vacancy> {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::key::Stored;
-use super::table::KeyTable;
+use super::table::{KeyTable, owned_bytes};
 use super::{EVERYWHERE, Persistent, Piece, PieceId, Schema, StateValue, kind, load_groups, save_groups};
 use crate::rdd::shuffle::{GROUPS, Placement, group_of};
 use crate::{Result, Storable, Tick, Time, stored};
@@ -68,6 +68,13 @@ impl<S: StateValue> Persistent for KeyedState<S> {
     fn clear(&mut self) {
         self.groups.fill_with(|| Group::new(self.timeout));
         self.started = false;
+    }
+
+    fn bytes(&self) -> usize {
+        let times = |expiry: &Expiry| size_of_val(&*expiry.seen) + size_of_val(expiry.queue.as_slice());
+        let held: usize =
+            self.groups.iter().map(|group| group.table.footprint() + group.expiry.as_ref().map_or(0, times)).sum();
+        held + owned_bytes(self.entries(), self.groups.iter().filter_map(|group| group.table.sample()))
     }
 
     fn save(&mut self) -> Result<Vec<Piece>> {

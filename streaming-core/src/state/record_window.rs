@@ -96,6 +96,10 @@ impl Persistent for RecordWindow {
         self.panes.iter().map(|pane| pane.records).sum()
     }
 
+    fn bytes(&self) -> usize {
+        self.panes.iter().flat_map(|pane| &pane.parts).map(|part| part.len()).sum()
+    }
+
     fn has_output_pending(&self) -> bool {
         !self.panes.is_empty()
     }

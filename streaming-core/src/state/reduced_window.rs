@@ -13,7 +13,7 @@ use std::mem;
 use serde::Serialize;
 
 use super::key::Stored;
-use super::table::KeyTable;
+use super::table::{KeyTable, owned_bytes};
 use super::{
     Frame, Persistent, Piece, PieceId, Rows, Schema, Share, StateValue, inconsistent, kind, load_groups, save_groups,
 };
@@ -289,6 +289,17 @@ impl<V: StateValue> Persistent for ReducedWindow<V> {
 
     fn entries(&self) -> usize {
         self.groups.iter().map(|group| group.table.live()).sum()
+    }
+
+    fn bytes(&self) -> usize {
+        let panes = || self.groups.iter().flat_map(|group| &group.panes);
+        let (rows, later) = panes().fold((0, 0), |sum, pane| (sum.0 + pane.keys.len(), sum.1 + pane.later.len()));
+        let tables: usize = self.groups.iter().map(|group| group.table.footprint()).sum();
+        let sums = self.groups.iter().filter_map(|group| group.table.sample());
+        let sums = sums.filter_map(|sums| sums.open.as_ref().or(sums.newer.as_ref()).or(sums.older.as_ref()));
+        let owned = owned_bytes(rows, panes().filter_map(|pane| pane.values.first()))
+            + owned_bytes(self.entries() + later, sums);
+        tables + rows * (size_of::<u32>() + size_of::<V>()) + later * size_of::<Option<V>>() + owned
     }
 
     fn has_output_pending(&self) -> bool {

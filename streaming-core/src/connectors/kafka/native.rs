@@ -40,6 +40,16 @@ pub(super) fn flush(client: &Client<Observer>, timeout: Duration) -> bool {
     code(unsafe { sys::rd_kafka_flush(client.native_ptr(), millis(timeout)) }).is_none()
 }
 
+/// A partition's end, as the last fetch from it said. This asks no broker.
+pub(super) fn known_end(client: &Client<Observer>, topic: &str, partition: i32) -> Option<i64> {
+    let (name, mut low, mut high) = (c_name(topic).ok()?, 0, 0);
+    // SAFETY: the client and the name are alive, and the call is thread-safe.
+    let error = unsafe {
+        sys::rd_kafka_get_watermark_offsets(client.native_ptr(), name.as_ptr(), partition, &raw mut low, &raw mut high)
+    };
+    (code(error).is_none() && high >= 0).then_some(high)
+}
+
 /// A queue of our own, which only the thread that made it reads.
 pub(super) struct Queue<'c> {
     client: &'c Client<Observer>,

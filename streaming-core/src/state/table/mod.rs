@@ -3,6 +3,7 @@
 mod bulk;
 mod find;
 mod pieces;
+mod size;
 
 use std::mem;
 
@@ -10,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::find::group_of_saved;
 use self::pieces::SavedPart;
+pub(crate) use self::size::owned_bytes;
 use super::index::Index;
 use super::key::{self, Encoded, SHORT};
 use crate::rdd::failure::OrRaise;

@@ -14,6 +14,7 @@ use super::{FileSource, Options};
 use crate::connectors::files::csv::Csv;
 use crate::connectors::lines::{BLOCK_BYTES, Blocks, Lines};
 use crate::decode::Decode;
+use crate::status::{self, Lag, Unit};
 use crate::{Batch, DeadLetter, Error, Input, Request, Result, Run, Saved, Source};
 
 pub enum Files {
@@ -73,6 +74,16 @@ impl<F: Send + Sync> Batch for FileBatch<F> {
 
     fn is_full(&self) -> bool {
         self.blocks.is_full()
+    }
+
+    fn spans(&self) -> Vec<status::Span> {
+        let mut blocks = self.blocks.blocks.iter();
+        let span = |places: &[Place]| {
+            let (partition, start) = (places[0].name.to_string_lossy().into_owned(), places[0].from.offset);
+            let length: u64 = blocks.by_ref().take(places.len()).map(|block| block.piece.length).sum();
+            status::Span { partition, start, end: start + length, unit: Unit::Bytes }
+        };
+        self.places.chunk_by(|a, b| a.name == b.name && a.from.offset < b.from.offset).map(span).collect()
     }
 }
 
@@ -148,6 +159,15 @@ impl<F: Format> Input for FileSource<F> {
             Some(Files::Elsewhere) => true,
             None => false,
         }
+    }
+
+    fn lag(&mut self) -> Vec<Lag> {
+        let behind = match &mut self.files {
+            Some(Files::Directory(directory)) => directory.unread(),
+            Some(Files::Log(log)) => log.unread(),
+            Some(Files::Elsewhere) | None => return Vec::new(),
+        };
+        vec![Lag { partition: self.options.path.display().to_string(), behind, unit: Unit::Bytes }]
     }
 
     fn completed(&mut self, batch: Self::Batch) -> Result<()> {

@@ -75,6 +75,16 @@ impl Log {
         Ok(())
     }
 
+    /// What is left of the file in hand and of the live one. Rotated files between the two are not looked for.
+    pub fn unread(&self) -> u64 {
+        let live = metadata(&self.path).ok().flatten();
+        let (length, is_begun) = live.map_or((0, false), |live| (live.len(), FileId::of(&live) == self.progress.id));
+        match &self.reader {
+            Some(reader) => reader.unread() + if is_begun { 0 } else { length },
+            None => length.saturating_sub(if is_begun { self.progress.cursor.offset } else { 0 }),
+        }
+    }
+
     pub fn replay(&mut self, span: &Span, cut: &mut Cut) -> Result<bool> {
         let mut held = self.reader.take().filter(|reader| reader.cursor() == span.from);
         let mut candidates = if held.is_some() && span.from.offset > 0 { Vec::new() } else { self.all()? };

@@ -166,6 +166,13 @@ impl Reader {
         !self.cutter.pending.is_empty()
     }
 
+    /// About how many of the file's bytes are in no batch yet.
+    pub fn unread(&self) -> u64 {
+        let mut file = self.file();
+        let (length, position) = (file.metadata().map_or(0, |now| now.len()), file.stream_position().unwrap_or(0));
+        length.saturating_sub(position) + self.cutter.pending.len() as u64
+    }
+
     /// Adds whole records to `cut` until it is full, or until the file's end, for which this gives true.
     pub fn read(&mut self, cut: &mut Cut) -> io::Result<bool> {
         loop {

@@ -8,6 +8,7 @@ use super::super::{Headers, Message, Messages, Values};
 use super::KafkaSource;
 use super::buffer::Slice;
 use crate::decode::{Arena, Decode, Scratch};
+use crate::status::{Span, Unit};
 use crate::{Batch, BoxError, DeadLetter, Result, Source};
 
 /// One batch of a [`KafkaSource`]. Each Kafka partition is one of its partitions.
@@ -98,6 +99,16 @@ impl<F: Send + Sync> Batch for KafkaBatch<F> {
 
     fn is_full(&self) -> bool {
         self.is_full
+    }
+
+    fn spans(&self) -> Vec<Span> {
+        let span = |Slice { partition, start, end, .. }: &Slice| Span {
+            partition: partition.label(),
+            start: start.cast_unsigned(),
+            end: end.cast_unsigned(),
+            unit: Unit::Records,
+        };
+        self.slices.iter().filter(|slice| slice.start < slice.end).map(span).collect()
     }
 
     fn skipped(&self) -> usize {

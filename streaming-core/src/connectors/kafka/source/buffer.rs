@@ -8,6 +8,7 @@ use super::super::client::lock;
 use super::super::packed::Raw;
 use super::position::Partition;
 use crate::Error;
+use crate::status::{Lag, Unit};
 
 /// Chunks have one capacity, so that any partition can reuse any of them.
 const CHUNK_CAPACITY: usize = 16 << 10;
@@ -93,6 +94,8 @@ pub(super) struct Lane {
     pub checked: i64,
     /// The partition's end when the run started.
     pub goal: i64,
+    /// Its end as the broker last told it.
+    pub end: i64,
     /// Where the batch that is being replayed ends.
     pub wanted: i64,
     /// Whether the broker's last word was that nothing follows `read`.
@@ -112,6 +115,7 @@ impl Lane {
             to_check: 0,
             checked: 0,
             goal,
+            end: goal,
             wanted: 0,
             at_end: false,
             lost: 0,
@@ -127,6 +131,16 @@ impl Lane {
         self.held += raw.packed_len();
         self.read = raw.offset + 1;
         self.at_end = false;
+    }
+
+    /// How many offsets are in no batch yet. Those of an open transaction cannot be read, and are no fault of the job's.
+    pub fn lag(&self) -> Lag {
+        let end = if self.at_end { self.read } else { self.end.max(self.read) };
+        Lag {
+            partition: self.partition.label(),
+            behind: u64::try_from(end - self.cut).unwrap_or(0),
+            unit: Unit::Records,
+        }
     }
 
     /// Gives up the unread offsets before `offset`.
@@ -194,6 +208,8 @@ pub(super) struct State {
     pub budget: usize,
     /// Why a thread gave up.
     pub failure: Option<String>,
+    /// Why the watcher is trying again.
+    pub outage: Option<String>,
 }
 
 impl State {
@@ -218,7 +234,7 @@ pub(super) struct Buffer {
 
 impl Buffer {
     pub fn new(lanes: Vec<Lane>) -> Self {
-        let state = State { lanes, pool: Pool::default(), budget: FIRST_BUDGET, failure: None };
+        let state = State { lanes, pool: Pool::default(), budget: FIRST_BUDGET, failure: None, outage: None };
         Self { state: Mutex::new(state), changed: Condvar::new() }
     }
 

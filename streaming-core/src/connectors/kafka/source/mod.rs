@@ -16,12 +16,14 @@ mod watcher;
 use std::sync::Arc;
 
 pub use self::batch::{KafkaBatch, OffsetRange};
+use self::buffer::Lane;
 use self::position::{Cursor, Partition};
 use self::session::Session;
 pub use self::start::Start;
 use super::settings::Settings;
 use super::{Messages, Values};
 use crate::decode::{Bytes, Json, Text};
+use crate::status::Lag;
 use crate::{Error, Input, Process, Request, Result, Run, Saved};
 
 /// Reads every partition of `topics`, from `brokers` such as `"a:9092,b:9092"`.
@@ -172,6 +174,17 @@ impl<F: Send + Sync> Input for KafkaSource<F> {
 
     fn is_caught_up(&self) -> bool {
         self.session.as_ref().is_some_and(Session::is_caught_up)
+    }
+
+    fn lag(&mut self) -> Vec<Lag> {
+        self.session
+            .as_ref()
+            .map(|session| session.buffer.lock().lanes.iter().map(Lane::lag).collect())
+            .unwrap_or_default()
+    }
+
+    fn outage(&self) -> Option<String> {
+        self.session.as_ref()?.buffer.lock().outage.clone()
     }
 
     fn completed(&mut self, batch: Self::Batch) -> Result<()> {

@@ -25,6 +25,11 @@ impl Partition {
         self.number == number && self.topic == topic
     }
 
+    /// Its name on the page and in metrics.
+    pub fn label(&self) -> String {
+        format!("{}/{}", self.topic, self.number)
+    }
+
     /// Whether the topic now has another id, as far as the brokers tell.
     pub fn was_recreated(&self, id: u128) -> bool {
         self.topic_id != id && self.topic_id != 0 && id != 0

@@ -79,7 +79,7 @@ impl Shared {
 pub(super) struct Session {
     options: Options,
     run: Run,
-    buffer: Arc<Buffer>,
+    pub buffer: Arc<Buffer>,
     closing: Stop,
     completed: Option<Sender<keeper::Offsets>>,
     /// Asks the watcher for a look.

@@ -39,9 +39,19 @@ pub(super) fn run(shared: &Shared, client: &Consumer, asked: &Receiver<()>) -> R
             }
         }
         shared.buffer.changed.notify_all();
+        note_ends(shared);
         if asked.recv_timeout(WATCH_INTERVAL) == Err(RecvTimeoutError::Disconnected) {
             return Ok(());
         }
+    }
+}
+
+/// Notes how far the partitions go, for their lag.
+fn note_ends(shared: &Shared) {
+    let mut state = shared.buffer.lock();
+    state.outage = None;
+    for Lane { partition, end, .. } in &mut state.lanes {
+        *end = native::known_end(shared.consumer.client(), &partition.topic, partition.number).unwrap_or(*end);
     }
 }
 
@@ -55,8 +65,9 @@ fn describe(shared: &Shared, client: &Consumer) -> Result<Vec<Topic>> {
             Ok(topics) => return Ok(topics),
             Err(_) if is_closing() => return Ok(Vec::new()),
             Err(error) => {
-                backoff
-                    .wait(error.context(format_args!("cannot reach Kafka at {}", shared.options.settings.brokers())))?;
+                let error = error.context(format_args!("cannot reach Kafka at {}", shared.options.settings.brokers()));
+                shared.buffer.lock().outage = Some(error.to_string());
+                backoff.wait(error)?;
             }
         }
     }

@@ -46,6 +46,9 @@ pub struct Known {
     /// Whether it has been read to its end, and the user is yet to hear that a checkpoint holds this.
     #[serde(skip)]
     awaits_checkpoint: bool,
+    /// Its length while it waits to be read, if that has been looked up.
+    #[serde(skip)]
+    length: Option<u64>,
 }
 
 pub struct Directory {
@@ -117,6 +120,17 @@ impl Directory {
 
     pub fn is_caught_up(&self) -> bool {
         self.reader.is_none() && self.queue.is_empty() && self.sharing.is_settled()
+    }
+
+    /// About how many stored bytes are in no batch yet.
+    pub fn unread(&mut self) -> u64 {
+        let mut unread = self.reader.as_ref().map_or(0, Reader::unread);
+        for name in self.queue.iter().filter(|&name| self.reader.as_ref().is_none_or(|reader| reader.name != *name)) {
+            let Some(known) = self.files.get_mut(name) else { continue };
+            let look_up = || metadata(&self.root.join(name)).ok().flatten().map_or(0, |found| found.len());
+            unread += known.length.get_or_insert_with(look_up).saturating_sub(known.cursor.offset);
+        }
+        unread
     }
 
     pub fn cut(&mut self, cut: &mut Cut) -> Result<()> {
@@ -211,7 +225,7 @@ impl Directory {
                 (Some(_), Some(other)) | (Some(other), None) => Known { id, done: None, is_renamed: false, ..other },
                 (None, None) => Known { id, ..Known::default() },
             };
-            known.listed = Some(number);
+            (known.listed, known.length) = (Some(number), Some(metadata.len()));
             if !self.sharing.is_ours(&name) {
                 self.sharing.tell(News::Came {
                     name: name.clone(),
@@ -294,7 +308,7 @@ impl Directory {
         };
         match start() {
             Ok(reader) => {
-                (known.done, known.is_renamed) = (None, false);
+                (known.done, known.is_renamed, known.length) = (None, false, None);
                 self.sharing.found(name);
                 Ok(Some(reader))
             }
