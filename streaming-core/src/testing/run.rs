@@ -7,15 +7,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use std::{env, fmt, fs};
 
-use crossbeam::channel::{self, Receiver};
+use crossbeam::channel::{self, Receiver, Sender};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::clock::TestClock;
 use crate::time::millis;
-use crate::{Clock, Error, Graph, ManualClock, Readable, Result, Running, StreamingContext, Time};
+use crate::{BatchInfo, Clock, Error, Graph, ManualClock, Readable, Result, Running, StreamingContext, Time};
 
-type Start<'a> = Box<dyn FnMut(StreamingContext<TestClock>) -> Result<Running> + 'a>;
+type Start<'a> = Box<dyn FnMut(StreamingContext<TestClock>, Sender<BatchInfo>) -> Result<Running> + 'a>;
 
 /// A pipeline under test. Each method returns once the run has done all that follows from it.
 ///
@@ -25,6 +25,8 @@ pub struct TestRun<'a> {
     start: Start<'a>,
     clock: ManualClock,
     checkpoint: PathBuf,
+    is_temporary: bool,
+    completed: (Sender<BatchInfo>, Receiver<BatchInfo>),
     phase: Phase,
 }
 
@@ -49,6 +51,8 @@ impl<'a> TestRun<'a> {
             start: starting(graph),
             clock: ManualClock::new(),
             checkpoint: env::temp_dir().join(format!("stream-test-{:032x}", fastrand::u128(..))),
+            is_temporary: true,
+            completed: channel::unbounded(),
             phase: Phase::New,
         }
     }
@@ -65,6 +69,24 @@ impl<'a> TestRun<'a> {
     pub fn starting_at(self, time: Time) -> Self {
         self.move_to(time);
         self
+    }
+
+    /// Uses `directory`, such as a copy of a released version's checkpoint, and leaves it in place afterwards.
+    #[must_use]
+    pub fn checkpoint_in(mut self, directory: impl Into<PathBuf>) -> Self {
+        (self.checkpoint, self.is_temporary) = (directory.into(), false);
+        self
+    }
+
+    /// Starts the run and lets it recover, as its first use otherwise does.
+    pub fn start(mut self) -> Result<Self> {
+        self.up()?;
+        Ok(self)
+    }
+
+    /// The batches that have completed since the last call, replayed ones included.
+    pub fn take_batches(&mut self) -> Vec<BatchInfo> {
+        self.completed.1.try_iter().collect()
     }
 
     /// What the clock shows.
@@ -113,21 +135,25 @@ impl<'a> TestRun<'a> {
         self.launch()
     }
 
+    /// Stops the run gracefully, and returns how it ended.
+    pub fn stop(&mut self) -> Result<()> {
+        self.take_down()?.map_or(Ok(()), |up| up.running.stop())
+    }
+
     /// Stops the run gracefully, and starts another.
     pub fn restart(&mut self) -> Result<()> {
-        self.take_down()?.map_or(Ok(()), |up| up.running.stop())?;
+        self.stop()?;
         self.launch()
     }
 
     /// Stops the run gracefully, and starts a changed pipeline on its checkpoint.
     pub fn upgrade<G: Graph + 'static>(&mut self, graph: impl FnMut() -> G + 'a) -> Result<()> {
-        let up = self.take_down()?;
+        self.stop()?;
         self.start = starting(graph);
-        up.map_or(Ok(()), |up| up.running.stop())?;
         self.launch()
     }
 
-    /// The checkpoint's directory, which is removed when this is dropped.
+    /// The checkpoint's directory. A temporary one is removed when this is dropped.
     pub fn checkpoint(&self) -> &Path {
         &self.checkpoint
     }
@@ -157,7 +183,8 @@ impl<'a> TestRun<'a> {
         self.phase = Phase::Down;
         let ((tells, waits_for), crashes) = (channel::unbounded(), Arc::default());
         let clock = TestClock { time: self.clock.clone(), waits_for: tells, crashes: Arc::clone(&crashes) };
-        let running = (self.start)((self.context)().checkpoint(&self.checkpoint).clock(clock))?;
+        let running =
+            (self.start)((self.context)().checkpoint(&self.checkpoint).clock(clock), self.completed.0.clone())?;
         self.phase = Phase::Up(Up { running, waits_for, next_tick: Time::default(), crashes });
         self.settle()
     }
@@ -167,14 +194,16 @@ impl<'a> TestRun<'a> {
         let (now, up) = (self.now(), self.up()?);
         match up.waits_for.iter().find(|&time| time > now) {
             Some(time) => up.next_tick = time,
-            None => self.take_down()?.map_or(Ok(()), |up| up.running.stop())?,
+            None => self.stop()?,
         }
         Ok(())
     }
 }
 
 fn starting<'a, G: Graph + 'static>(mut graph: impl FnMut() -> G + 'a) -> Start<'a> {
-    Box::new(move |context| context.start(graph()))
+    Box::new(move |context, completed| {
+        context.on_batch_completed(move |batch| _ = completed.send(batch.clone())).start(graph())
+    })
 }
 
 impl fmt::Debug for TestRun<'_> {
@@ -186,6 +215,8 @@ impl fmt::Debug for TestRun<'_> {
 impl Drop for TestRun<'_> {
     fn drop(&mut self) {
         self.phase = Phase::Down;
-        _ = fs::remove_dir_all(&self.checkpoint);
+        if self.is_temporary {
+            _ = fs::remove_dir_all(&self.checkpoint);
+        }
     }
 }

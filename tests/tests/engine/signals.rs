@@ -92,6 +92,17 @@ fn either_signal_finishes_the_batch_in_hand() {
 }
 
 #[test]
+fn signals_can_be_handled_from_the_start_with_no_thread_waiting() {
+    let embedded = || {
+        let context = StreamingContext::new().handle_signals(true);
+        let graph = job(&context);
+        futures_executor::block_on(context.start(graph).unwrap()).unwrap();
+    };
+    let (status, lines) = signalled(embedded, &[SIGTERM]);
+    assert_eq!((status.code(), lines), (Some(0), vec!["stopping".into(), "finished [1]".into()]));
+}
+
+#[test]
 fn a_signal_stops_catching_up() {
     let catching_up = || {
         let context = StreamingContext::new();

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crossbeam::channel::{self, Receiver};
 use streaming_core::prelude::*;
-use streaming_core::{ManualClock, Result};
+use streaming_core::{ManualClock, Result, testing};
 
 /// Only a test that fails waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -14,7 +14,7 @@ pub const SECOND: Duration = Duration::from_secs(1);
 
 /// A context whose first batch is one interval after zero.
 pub fn context(threads: usize) -> StreamingContext<ManualClock> {
-    StreamingContext::new().threads(threads).handle_signals(false).clock(ManualClock::new())
+    testing::context().threads(threads)
 }
 
 pub fn run(threads: usize, graph: impl Graph) -> Result<()> {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use rand::prelude::*;
 use streaming_core::prelude::*;
-use streaming_core::{ManualClock, Result};
+use streaming_core::{ManualClock, Result, testing};
 
 use crate::support::{assert_fails, contents, context, copy_of, directory, fail_if};
 
@@ -112,8 +112,7 @@ impl Input {
 
     pub fn undisturbed(self, last: u64) -> Seen {
         let mut seen = Seen::default();
-        self.run(StreamingContext::new().handle_signals(false).clock(ManualClock::new()), last, false, &mut seen)
-            .unwrap();
+        self.run(testing::context(), last, false, &mut seen).unwrap();
         seen
     }
 }

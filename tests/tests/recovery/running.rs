@@ -4,9 +4,8 @@ use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
-use crossbeam::channel::{self, Receiver};
 use streaming_core::prelude::*;
-use streaming_core::{ManualClock, Running};
+use streaming_core::testing::{self, TestRun};
 
 use crate::support::{assert_fails, contents, context, copy_of, directory, fail_if};
 
@@ -36,30 +35,17 @@ stream!(
     }
 );
 
-struct Job {
-    running: Running,
-    clock: ManualClock,
-    completed: Receiver<Time>,
+fn started<'a, G: Graph + 'static>(
+    checkpoint: impl AsRef<Path>,
+    now: Duration,
+    graph: impl FnMut() -> G + 'a,
+) -> TestRun<'a> {
+    let run = TestRun::new(graph).context(|| StreamingContext::new().checkpoint_interval(SECOND));
+    run.checkpoint_in(checkpoint.as_ref()).starting_at(Time::default() + now).start().unwrap()
 }
 
-impl Job {
-    fn start(checkpoint: impl AsRef<Path>, now: Duration, graph: impl Graph + 'static) -> Self {
-        let (clock, (sender, completed)) = (ManualClock::new(), channel::unbounded());
-        clock.advance(now);
-        let context = context(checkpoint).clock(clock.clone()).checkpoint_interval(SECOND);
-        let running = context.on_batch_completed(move |batch| _ = sender.send(batch.time)).start(graph).unwrap();
-        Self { running, clock, completed }
-    }
-
-    /// The batches that recovery ran.
-    fn recovered(&self) -> Vec<u64> {
-        self.completed.try_iter().map(Time::as_millis).collect()
-    }
-
-    fn tick(&self, interval: Duration) -> u64 {
-        self.clock.advance(interval);
-        self.completed.recv_timeout(30 * SECOND).unwrap().as_millis()
-    }
+fn times(run: &mut TestRun<'_>) -> Vec<u64> {
+    run.take_batches().iter().map(|batch| batch.time.as_millis()).collect()
 }
 
 fn timed(batches: Vec<(Time, Vec<u64>)>) -> Vec<(u64, u64)> {
@@ -68,40 +54,43 @@ fn timed(batches: Vec<(Time, Vec<u64>)>) -> Vec<(u64, u64)> {
 
 #[test]
 fn windows_that_fell_due_in_downtime_come_out_with_their_own_times() {
-    let (checkpoint, (out, seen)) = (directory(), memory::sink::<u64>());
+    let (checkpoint, seen) = (directory(), testing::output::<u64>());
     let numbers = || memory::source([[1], [2], [4]]).cloned();
-    let job = Job::start(&checkpoint, 100 * SECOND, sums(numbers(), SECOND, out));
-    assert_eq!([job.tick(SECOND), job.tick(SECOND)], [101_000, 102_000]);
-    job.running.stop().unwrap();
+    let mut job = started(&checkpoint, 100 * SECOND, || sums(numbers(), SECOND, seen.sink()));
+    job.advance(2 * SECOND).unwrap();
+    assert_eq!(times(&mut job), [101_000, 102_000]);
+    job.stop().unwrap();
 
-    let job = Job::start(&checkpoint, 1_000_000_100 * SECOND, sums(numbers(), SECOND, seen.sink()));
-    assert_eq!(job.recovered(), [103_000, 106_000]);
-    (0..2).for_each(|_| _ = job.tick(SECOND));
+    let mut job = started(&checkpoint, 1_000_000_100 * SECOND, || sums(numbers(), SECOND, seen.sink()));
+    assert_eq!(times(&mut job), [103_000, 106_000]);
+    job.advance(2 * SECOND).unwrap();
     assert_eq!(timed(seen.batches()), [(103_000, 3), (106_000, 3), (1_000_000_102_000, 4)]);
 }
 
 #[test]
 fn a_job_ahead_of_the_clock_ticks_on_at_its_new_interval() {
-    let (checkpoint, (out, seen)) = (directory(), memory::sink::<u64>());
+    let (checkpoint, seen) = (directory(), testing::output::<u64>());
     let numbers = || memory::source([[1], [2], [4]]).cloned();
-    let job = Job::start(&checkpoint, 100 * SECOND, sums(numbers(), SECOND, out));
-    job.tick(SECOND);
-    job.running.stop().unwrap();
+    let mut job = started(&checkpoint, 100 * SECOND, || sums(numbers(), SECOND, seen.sink()));
+    job.tick().unwrap();
+    job.stop().unwrap();
 
     let interval = Duration::from_millis(1500);
-    let job = Job::start(&checkpoint, 7 * SECOND, sums(numbers(), interval, seen.sink()));
-    assert_eq!([job.tick(SECOND / 2), job.tick(interval)], [101_500, 103_000]);
+    let mut job = started(&checkpoint, 7 * SECOND, || sums(numbers(), interval, seen.sink()));
+    job.advance(SECOND / 2 + interval).unwrap();
+    assert_eq!(times(&mut job), [101_500, 103_000]);
     assert_eq!(timed(seen.batches()), [(103_000, 7)]);
 }
 
 #[test]
 fn an_idle_job_writes_nothing_until_a_replay_would_be_long() {
     let checkpoint = directory();
-    let job = Job::start(&checkpoint, SECOND, sums(memory::source(NOTHING).cloned(), SECOND, memory::sink::<u64>().0));
+    let mut job =
+        started(&checkpoint, SECOND, || sums(memory::source(NOTHING).cloned(), SECOND, memory::sink::<u64>().0));
     let before = contents(&checkpoint);
-    (0..100).for_each(|_| _ = job.tick(SECOND));
+    job.advance(100 * SECOND).unwrap();
     assert_eq!(contents(&checkpoint), before);
-    (0..20_000).for_each(|_| _ = job.tick(SECOND));
+    job.advance(20_000 * SECOND).unwrap();
     assert_ne!(fs::read(checkpoint.path().join("checkpoint")).unwrap(), before["checkpoint"]);
 }
 
@@ -114,9 +103,9 @@ fn the_disk_is_given_back_when_keys_time_out() {
     context(&checkpoint).run_until_caught_up(sessions(keys())).unwrap();
     assert!(size(checkpoint.path()) > 1_000_000);
 
-    let job = Job::start(&checkpoint, SECOND, sessions(keys()));
+    let mut job = started(&checkpoint, SECOND, || sessions(keys()));
     streaming_tests::kafka::eventually("the checkpoint shrinks", || {
-        job.tick(SECOND);
+        job.tick().unwrap();
         size(checkpoint.path()) < 1000
     });
 }
@@ -176,9 +165,9 @@ fn a_sink_that_is_ahead_of_the_log_is_an_error() {
 #[test]
 fn a_directory_serves_one_run_at_a_time() {
     let (checkpoint, graph) = (directory(), || sessions(memory::source(NOTHING).cloned()));
-    let job = Job::start(&checkpoint, SECOND, graph());
+    let mut job = started(&checkpoint, SECOND, graph);
     assert_fails(context(&checkpoint).run_until_caught_up(graph()), &["another run is using it"]);
-    job.running.stop().unwrap();
+    job.stop().unwrap();
     context(&checkpoint).run_until_caught_up(graph()).unwrap();
 }
 
@@ -206,7 +195,7 @@ fn a_file_that_a_stop_has_passed_may_go_while_its_words_stay_in_the_window() {
     context(&checkpoint).run_until_caught_up(graph()).unwrap();
     fs::remove_file(input.path().join("a.txt")).unwrap();
 
-    Job::start(&checkpoint, 3600 * SECOND, graph()).running.stop().unwrap();
+    started(&checkpoint, 3600 * SECOND, graph).stop().unwrap();
     let finished = contents(&output).into_iter().filter(|(name, _)| !name.starts_with(['.', '_']));
     assert_eq!(String::from_utf8(finished.flat_map(|(_, bytes)| bytes).collect()).unwrap(), "[\"rose\",2]\n".repeat(3));
 }

@@ -3,7 +3,7 @@ use std::fs;
 use std::path::Path;
 
 use streaming_core::prelude::*;
-use streaming_core::{ManualClock, Result};
+use streaming_core::{ManualClock, Result, testing};
 use tempfile::TempDir;
 
 pub fn directory() -> TempDir {
@@ -12,7 +12,7 @@ pub fn directory() -> TempDir {
 
 /// A context whose clock stands at zero, so that each run's ticks follow the last run's without a gap.
 pub fn context(checkpoint: impl AsRef<Path>) -> StreamingContext<ManualClock> {
-    StreamingContext::new().handle_signals(false).checkpoint(checkpoint.as_ref()).clock(ManualClock::new())
+    testing::context().checkpoint(checkpoint.as_ref())
 }
 
 pub fn contents(directory: impl AsRef<Path>) -> BTreeMap<String, Vec<u8>> {
