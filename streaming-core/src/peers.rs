@@ -12,7 +12,7 @@ use crossbeam::channel::{Receiver, Sender};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Error, Result, Saved, Stop};
+use crate::{Error, Input, Result, Saved, Stop};
 
 /// One process's place in a cluster. A job that runs alone is process 0 of 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,6 +39,11 @@ impl Process {
     pub fn owner(self, at: usize, total: usize) -> usize {
         at * self.count / total
     }
+
+    /// Whether this process opens a source of this kind.
+    pub(crate) fn reads<S: Input>(self) -> bool {
+        S::SPREAD || self.index == 0
+    }
 }
 
 /// What carries rounds between processes.
@@ -54,6 +59,9 @@ pub(crate) trait Network: Debug + Send {
     /// [`Error::lost_peer`] if `failure` is that, or else with its message and whether it is a bad record.
     fn leave(&mut self, failure: Option<&Error>);
 }
+
+/// It is called when a cluster forms or ends, never within a batch.
+pub(crate) type AnyNetwork = Box<dyn Network>;
 
 /// A sequence of rounds. Both ways, a round has a packet for each process, and this process's own is empty.
 #[derive(Debug)]

@@ -10,10 +10,11 @@ use super::log::Log;
 use super::manifest::{Blob, Manifest, Timeline};
 use super::store::{self, Snapshot};
 use crate::graph::input::InputDStream;
-use crate::graph::output::SinkOutput;
+use crate::graph::sink::SinkOutput;
 use crate::graph::{Graph, Visitor};
+use crate::peers::Peers;
 use crate::state::{Persistent, PieceId};
-use crate::{CheckpointId, Error, Input, Output, Result};
+use crate::{CheckpointId, Error, Input, Output, Process, Result};
 
 /// A replay runs every tick since the checkpoint, empty ones too, and holds the log in memory. These bound both.
 const MOST_TICKS: u64 = 10_000;
@@ -25,7 +26,11 @@ pub(super) type Migrated = HashMap<(String, PieceId), Vec<u8>>;
 /// A run's hold on its checkpoint directory.
 pub(crate) struct Checkpointer {
     directory: Arc<Directory>,
-    log: Log,
+    /// Only process 0 has the log.
+    log: Option<Log>,
+    peers: Peers,
+    /// For the thread that writes.
+    writers: Peers,
     /// The last durable checkpoint.
     last: Arc<Manifest>,
     migrated: Migrated,
@@ -40,32 +45,36 @@ pub(crate) struct Checkpointer {
 impl Checkpointer {
     pub(super) fn new(
         directory: Arc<Directory>,
-        log: Log,
+        log: Option<Log>,
+        [peers, writers]: [Peers; 2],
         last: Manifest,
         migrated: Migrated,
         interval: Duration,
     ) -> Self {
         let (last, taken_at) = (Arc::new(last), Duration::ZERO);
-        Self { directory, log, last, migrated, writing: None, interval, taken_at, ticks: 0 }
+        Self { directory, log, peers, writers, last, migrated, writing: None, interval, taken_at, ticks: 0 }
     }
 
     pub fn id(&self) -> CheckpointId {
         CheckpointId { id: self.last.id.clone(), run: self.last.run }
     }
 
-    pub fn log(&self) -> &Log {
-        &self.log
+    pub fn log(&self) -> Option<&Log> {
+        self.log.as_ref()
     }
 
     /// Counts a tick, and takes note of a checkpoint that has been written meanwhile, or has failed.
     pub fn tick(&mut self, graph: &mut impl Graph) -> Result<()> {
         self.ticks += 1;
-        if self.writing.as_ref().is_some_and(JoinHandle::is_finished) { self.finish(graph) } else { Ok(()) }
+        let Some(writing) = &self.writing else { return Ok(()) };
+        // If one process is done, the others are about to be.
+        if self.peers.any(writing.is_finished())? { self.finish(graph) } else { Ok(()) }
     }
 
+    /// Only process 0 can tell.
     pub fn is_due(&self, now: Duration) -> bool {
         let is_time = self.writing.is_none() && now.saturating_sub(self.taken_at) >= self.interval;
-        is_time || self.ticks >= MOST_TICKS || self.log.bytes() >= MOST_LOG_BYTES
+        is_time || self.ticks >= MOST_TICKS || self.log().is_some_and(|log| log.bytes() >= MOST_LOG_BYTES)
     }
 
     /// Begins a checkpoint, which is written in the background. Every batch that was cut must be done.
@@ -87,18 +96,19 @@ impl Checkpointer {
         mut is_needed: bool,
     ) -> Result<()> {
         self.finish(graph)?;
-        if self.log.bytes() > 0 {
-            self.log = Log::create(&self.directory, &self.last.id, self.log.number() + 1)?;
+        if let Some(log) = self.log.as_mut().filter(|log| log.bytes() > 0) {
+            *log = Log::create(&self.directory, &self.last.id, log.number() + 1)?;
             is_needed = true;
         }
+        let (log, is_needed) = (self.log().map_or(0, Log::number), self.peers.any(is_needed)?);
         let (inputs, outputs, steps) = Default::default();
-        let mut snapshot = Snapshot { timeline, log: self.log.number(), inputs, outputs, steps, is_needed };
-        graph.visit(&mut Save(&mut snapshot, std::mem::take(&mut self.migrated)))?;
+        let mut snapshot = Snapshot { timeline, log, inputs, outputs, steps, is_needed };
+        graph.visit(&mut Save(&mut snapshot, std::mem::take(&mut self.migrated), &self.peers))?;
         tracing::trace!(time = %timeline.last, "snapshot taken");
         (self.taken_at, self.ticks) = (now, if is_needed { 0 } else { self.ticks });
 
-        let (directory, last) = (Arc::clone(&self.directory), Arc::clone(&self.last));
-        let write = move || store::write(&directory, &last, snapshot);
+        let (directory, peers, last) = (Arc::clone(&self.directory), self.writers.clone(), Arc::clone(&self.last));
+        let write = move || store::write(&directory, &peers, &last, snapshot);
         self.writing = Some(thread::Builder::new().name("stream-checkpoint".into()).spawn(write)?);
         Ok(())
     }
@@ -108,7 +118,7 @@ impl Checkpointer {
         let written = writing.join().unwrap_or_else(|_| Err(Error::new("the checkpoint's thread panicked")))?;
         let Some(manifest) = written else { return Ok(()) };
         self.last = Arc::new(manifest);
-        graph.visit(&mut Checkpointed(self.last.inputs.iter()))
+        graph.visit(&mut Checkpointed(self.last.inputs.iter(), self.peers.process()))
     }
 }
 
@@ -119,16 +129,23 @@ impl Drop for Checkpointer {
     }
 }
 
-struct Save<'a>(&'a mut Snapshot, Migrated);
+struct Save<'a>(&'a mut Snapshot, Migrated, &'a Peers);
 
 impl Visitor for Save<'_> {
     fn input<S: Input>(&mut self, input: &mut InputDStream<S>) -> Result<()> {
-        self.0.inputs.push((input.name.to_owned(), Blob(input.source.position()?)));
+        let (source, peers) = (&input.source, self.2);
+        let position = if S::SPREAD && !peers.is_alone() {
+            Blob(source.merge(peers.all(Blob(source.position()?))?.into_iter().map(|Blob(own)| own).collect())?)
+        } else {
+            peers.decided(|| source.position().map(Blob))?
+        };
+        self.0.inputs.push((input.name.to_owned(), position));
         Ok(())
     }
 
     fn state<P: Persistent>(&mut self, name: &str, state: &mut P) -> Result<()> {
         let mut pieces = state.save()?;
+        pieces.retain(|piece| piece.id.is_saved_by(self.2.process()));
         if !self.1.is_empty() {
             for piece in pieces.iter_mut().filter(|piece| piece.bytes.is_none()) {
                 piece.bytes = self.1.remove(&(name.to_owned(), piece.id));
@@ -144,10 +161,13 @@ impl Visitor for Save<'_> {
     }
 }
 
-struct Checkpointed<'a>(std::slice::Iter<'a, (String, Blob)>);
+struct Checkpointed<'a>(std::slice::Iter<'a, (String, Blob)>, Process);
 
 impl Visitor for Checkpointed<'_> {
     fn input<S: Input>(&mut self, input: &mut InputDStream<S>) -> Result<()> {
-        self.0.next().map_or(Ok(()), |(_, position)| input.source.checkpointed(&position.0))
+        self.0
+            .next()
+            .filter(|_| self.1.reads::<S>())
+            .map_or(Ok(()), |(_, position)| input.source.checkpointed(&position.0))
     }
 }

@@ -43,7 +43,7 @@ impl Display for Name {
 /// A directory that no other run can open while this lives.
 pub(super) struct Directory {
     path: PathBuf,
-    lock: File,
+    lock: Option<File>,
 }
 
 impl Directory {
@@ -56,12 +56,17 @@ impl Directory {
             path.ancestors().skip(1).take(missing).try_for_each(|parent| File::open(parent)?.sync_all())?;
             let lock = File::options().append(true).create(true).open(path.join("lock"))?;
             match lock.try_lock() {
-                Ok(()) => Ok(Self { path, lock }),
+                Ok(()) => Ok(Self { path, lock: Some(lock) }),
                 Err(TryLockError::WouldBlock) => Err(io::Error::other("another run is using it")),
                 Err(TryLockError::Error(cause)) => Err(cause),
             }
         };
         open().map_err(|cause| Error::from(cause).context(format!("cannot open the checkpoint in {}", path.display())))
+    }
+
+    /// For a process whose cluster holds the lock.
+    pub fn open(path: &Path) -> Result<Self> {
+        Ok(Self { path: std::path::absolute(path)?, lock: None })
     }
 
     /// Our finished files, in order.
@@ -153,6 +158,6 @@ impl Directory {
 /// Closing would not be enough while a child process that is being started shares the descriptor.
 impl Drop for Directory {
     fn drop(&mut self) {
-        _ = self.lock.unlock();
+        self.lock.iter().for_each(|lock| _ = lock.unlock());
     }
 }

@@ -7,34 +7,18 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::directory::{Directory, Name};
-use super::manifest::{Blob, Manifest};
+use super::entry::Entry;
+use super::manifest::Manifest;
+use crate::Result;
 use crate::stored::{self, Reader};
-use crate::{Result, Time};
 
 const VERSION: &str = "streaming-log-1\n";
 /// A length and a checksum.
 const PREFIX: usize = 16;
 const HEADER: usize = VERSION.len() + PREFIX;
-
-/// Fields are stored by name, so a batch can come to hold more than its ranges.
-#[derive(Serialize, Deserialize)]
-pub(crate) enum Entry {
-    /// A batch, with a range for each input that gave anything. The ticks since the entry before had no input.
-    Batch { time: Time, ranges: Vec<Option<Blob>> },
-    /// The job was down from the entry before, up to and including the tick at `until`.
-    Gap { until: Time },
-}
-
-impl Entry {
-    pub fn time(&self) -> Time {
-        let (Self::Batch { time, .. } | Self::Gap { until: time }) = self;
-        *time
-    }
-}
 
 /// A handle on the segment that is being written.
 #[derive(Clone)]
@@ -92,20 +76,6 @@ impl Log {
         write().map_err(directory.cannot("write", Name::Log(*number)))?;
         tracing::trace!(time = %entry.time(), "log entry durable");
         Ok(())
-    }
-
-    /// Forgets the entries that were appended since the segment had so many [`bytes`](Self::bytes).
-    pub fn cut_back(&self, bytes: u64) -> Result<()> {
-        let Segment { directory, number, seed, file, length } = &mut *self.lock();
-        *length = HEADER as u64 + bytes;
-        let cut = || {
-            // The mark goes first, since a segment that is shorter than its mark counts as damaged.
-            file.write_all_at(&durable_mark(*length, *seed), VERSION.len() as u64)?;
-            file.sync_data()?;
-            file.set_len(*length)?;
-            file.sync_data()
-        };
-        cut().map_err(directory.cannot("write", Name::Log(*number)))
     }
 
     pub(super) fn number(&self) -> u64 {

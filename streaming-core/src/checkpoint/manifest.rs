@@ -28,6 +28,9 @@ pub(super) struct Manifest {
     pub files: BTreeMap<u64, u64>,
     /// The number of the last state file that was written.
     pub last_file: u64,
+    /// How many processes besides process 0 write to the sinks, and have ranges in the log.
+    #[serde(default)]
+    pub other_writers: usize,
 }
 
 /// Where a job is in time.

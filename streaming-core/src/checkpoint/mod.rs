@@ -3,15 +3,19 @@
 //! A batch is [logged](log) before anything can act on it. Now and then the [`Checkpointer`] takes what has changed
 //! between two batches, and the [`store`] writes it in the background. A restart [restores](restore) the last
 //! checkpoint, and the runtime replays the log from there.
+//!
+//! In a cluster each process reads and writes the state of its own key groups. Process 0 does all the rest.
 
 mod checkpointer;
 mod directory;
+mod entry;
 mod log;
 mod manifest;
 mod restore;
 mod store;
 
 pub(crate) use self::checkpointer::Checkpointer;
-pub(crate) use self::log::{Entry, Log};
+pub(crate) use self::entry::{Entry, Event, History, Ranges};
+pub(crate) use self::log::Log;
 pub(crate) use self::manifest::{Blob, Timeline};
-pub(crate) use self::restore::{Restored, Upgrades, restore};
+pub(crate) use self::restore::{Found, Restored, Settings, Upgrades, restore};

@@ -1,19 +1,22 @@
 //! Fits a checkpoint to the pipeline as it is now, or says why it does not fit, before anything is written.
 
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::checkpointer::{Checkpointer, Migrated};
 use super::directory::Directory;
-use super::log::{Entry, Log};
+use super::entry::History;
+use super::log::Log;
 use super::manifest::{Blob, Manifest, Step, Timeline};
 use crate::graph::input::InputDStream;
-use crate::graph::output::SinkOutput;
+use crate::graph::sink::SinkOutput;
 use crate::graph::{Graph, Visitor};
+use crate::peers::Peers;
+use crate::rdd::failure::OrRaise;
 use crate::rdd::tasks;
 use crate::state::{Migration, Persistent};
-use crate::{Error, Input, Output, Result};
+use crate::{CheckpointId, Error, Input, Output, Result};
 
 /// What the user has said of the changes since the checkpoint was written.
 #[derive(Debug, Default)]
@@ -44,28 +47,77 @@ impl Changes {
     }
 }
 
+/// Where a job keeps its checkpoints, and how.
+#[derive(Debug)]
+pub(crate) struct Settings {
+    pub path: PathBuf,
+    pub interval: Duration,
+    pub upgrades: Upgrades,
+}
+
 /// What a run is to pick up from.
 #[derive(Default)]
 pub(crate) struct Restored {
     /// `None` in a job's first run.
     pub timeline: Option<Timeline>,
-    /// The checkpoint's inputs and their positions, in the order of the entries' ranges.
+    /// The checkpoint's inputs and their positions, in the order of the history's ranges.
     pub inputs: Vec<(String, Blob)>,
-    pub entries: Vec<Entry>,
+    pub history: History,
 }
 
-/// Locks the directory, loads the graph's state from it, and takes the next run number.
+/// A directory that is locked and read, and not yet written to.
+pub(crate) struct Found {
+    directory: Arc<Directory>,
+    /// With the next run's number.
+    manifest: Manifest,
+    history: History,
+    /// The number for the log's next segment.
+    segment: u64,
+}
+
+impl Found {
+    pub fn lock(settings: &Settings) -> Result<Self> {
+        let check = |(name, migration): &(String, Migration)| migration.check().map_err(|error| error.in_stream(name));
+        settings.upgrades.migrations.iter().try_for_each(check)?;
+        let directory = Arc::new(Directory::lock(&settings.path)?);
+        let mut manifest = Manifest::read(&directory)?;
+        manifest.run += 1;
+        // A frozen process of the last run may yet write its next state file.
+        manifest.last_file += manifest.other_writers as u64 + 1;
+        let (entries, segment) = Log::read(&directory, &manifest)?;
+        Ok(Self { directory, manifest, history: History::new(entries), segment })
+    }
+
+    pub fn id(&self) -> CheckpointId {
+        CheckpointId { id: self.manifest.id.clone(), run: self.manifest.run }
+    }
+
+    /// How many processes the last run had.
+    pub fn writers(&self) -> usize {
+        self.manifest.other_writers + 1
+    }
+
+    pub fn has_batches(&self) -> bool {
+        !self.history.events.is_empty()
+    }
+}
+
+/// Loads this process's share of the graph's state, and takes the next run number. Process 0 brings what it `found`.
 pub(crate) fn restore(
-    path: &Path,
-    interval: Duration,
-    upgrades: &Upgrades,
+    found: Option<Found>,
+    Settings { path, interval, upgrades }: &Settings,
+    lanes: [Peers; 2],
     graph: &mut impl Graph,
 ) -> Result<(Checkpointer, Restored)> {
-    upgrades.migrations.iter().try_for_each(|(name, migration)| migration.check().map_err(|e| e.in_stream(name)))?;
-    let directory = Arc::new(Directory::lock(path)?);
-    let mut stored = Manifest::read(&directory)?;
-    stored.run += 1;
-    let (entries, segment) = Log::read(&directory, &stored)?;
+    let (peers, process) = (&lanes[0], lanes[0].process());
+    let (directory, segment, read) = match found {
+        Some(Found { directory, manifest, history, segment }) => (directory, Some(segment), (manifest, history)),
+        None => (Arc::new(Directory::open(path)?), None, Default::default()),
+    };
+    let (mut stored, history) = peers.decided(|| Ok(read))?;
+    if history.events.is_empty() {
+        stored.other_writers = process.count - 1;
+    }
 
     let mut manifest = stored.clone();
     upgrades.inputs.rename(&mut manifest.inputs);
@@ -73,17 +125,22 @@ pub(crate) fn restore(
     let mut names = Names::default();
     graph.visit(&mut names)?;
     names.check_steps(&manifest, &upgrades.steps)?;
-    names.check_inputs(&manifest, &upgrades.inputs, &entries)?;
-    names.check_outputs(&manifest, &entries)?;
-    let mut load = Load { directory: &directory, steps: &manifest.steps, upgrades, migrated: Migrated::new() };
+    names.check_inputs(&manifest, &upgrades.inputs, &history)?;
+    names.check_outputs(&manifest, &history)?;
+    let mut load = Load { directory: &directory, steps: &manifest.steps, upgrades, peers, migrated: Migrated::new() };
     graph.visit(&mut load)?;
     let migrated = load.migrated;
+    manifest.steps.iter_mut().for_each(|(_, step)| step.pieces.retain(|id, _| id.is_saved_by(process)));
 
-    stored.write(&directory)?;
-    tracing::debug!(run = stored.run, entries = entries.len(), "checkpoint restored");
-    let log = Log::create(&directory, &stored.id, segment)?;
-    let restored = Restored { timeline: manifest.timeline, inputs: manifest.inputs.clone(), entries };
-    Ok((Checkpointer::new(directory, log, manifest, migrated, interval), restored))
+    peers.decided(|| stored.write(&directory))?;
+    if !peers.is_leader() && !Manifest::read(&directory).is_ok_and(|seen| seen == stored) {
+        let problem = "does not hold what process 0 has just written: all processes must share the checkpoint";
+        return Err(Error::new(format_args!("{} {problem}", path.display())));
+    }
+    tracing::debug!(run = stored.run, entries = history.events.len(), "checkpoint restored");
+    let log = segment.map(|segment| Log::create(&directory, &stored.id, segment)).transpose()?;
+    let restored = Restored { timeline: manifest.timeline, inputs: manifest.inputs.clone(), history };
+    Ok((Checkpointer::new(directory, log, lanes, manifest, migrated, *interval), restored))
 }
 
 /// The parts of the pipeline as it is now.
@@ -125,17 +182,15 @@ impl Names {
         Err(Error::new(message).in_stream(name))
     }
 
-    fn check_inputs(&self, manifest: &Manifest, changes: &Changes, entries: &[Entry]) -> Result<()> {
+    fn check_inputs(&self, manifest: &Manifest, changes: &Changes, history: &History) -> Result<()> {
         for (at, name) in missing(&manifest.inputs, &self.inputs, changes) {
-            let is_logged =
-                |entry: &Entry| matches!(entry, Entry::Batch { ranges, .. } if matches!(ranges.get(at), Some(Some(_))));
             // Taken for a new input, a renamed one would be read from its start again.
             let message = if let Some(new) = added(&manifest.inputs, &self.inputs) {
                 format!(
                     "this input is gone and `{new}` is new: if it was renamed, add `.rename_input({name:?}, {new:?})` \
                      to the context; if not, add `.drop_input({name:?})`"
                 )
-            } else if entries.iter().any(is_logged) {
+            } else if history.has_batches_of(at) {
                 format!(
                     "this input is gone, but the last run left batches of it unfinished: {FINISH_FIRST}, or give them \
                      up with `.drop_input({name:?})`"
@@ -149,8 +204,8 @@ impl Names {
     }
 
     /// A sink's marker goes by its name, so under another name it would be given the logged batches a second time.
-    fn check_outputs(&self, manifest: &Manifest, entries: &[Entry]) -> Result<()> {
-        match manifest.outputs.iter().find(|name| !entries.is_empty() && !self.outputs.contains(name)) {
+    fn check_outputs(&self, manifest: &Manifest, history: &History) -> Result<()> {
+        match manifest.outputs.iter().find(|name| !history.events.is_empty() && !self.outputs.contains(name)) {
             Some(name) => Err(Error::new(format_args!(
                 "the sink `{name}` is gone or renamed, but the last run may have left its output unfinished: \
                  {FINISH_FIRST}"
@@ -178,19 +233,24 @@ struct Load<'a> {
     directory: &'a Directory,
     steps: &'a [(String, Step)],
     upgrades: &'a Upgrades,
+    peers: &'a Peers,
     migrated: Migrated,
 }
 
 impl Visitor for Load<'_> {
     fn state<P: Persistent>(&mut self, name: &str, state: &mut P) -> Result<()> {
         let Some((_, step)) = self.steps.iter().find(|(known, _)| known == name) else { return Ok(()) };
-        let pieces = tasks::each(step.pieces.iter().collect(), |(&id, place)| Ok((id, place.read(self.directory)?)));
+        let own = step.pieces.iter().filter(|(id, _)| id.is_loaded_by(self.peers.process()));
+        let pieces = tasks::each(own.collect(), |(&id, place)| Ok((id, place.read(self.directory)?)));
         let mut pieces = pieces.into_iter().collect::<Result<Vec<_>>>()?;
 
         let (mut layout, mut is_migrated) = (step.layout.clone(), false);
         let mut migrations = self.upgrades.migrations.iter().filter(|(step, _)| step == name);
-        while let Some(misfit) = state.schema().misfit(&layout, &pieces)? {
-            if let Some((_, migration)) = migrations.find(|(_, migration)| migration.takes(&layout, &pieces)) {
+        // Processes see different values, and must come to one verdict.
+        while let Some(misfit) = self.peers.all(state.schema().misfit(&layout, &pieces)?)?.into_iter().flatten().next()
+        {
+            let refuses = |migration: &Migration| self.peers.any(!migration.takes(&layout, &pieces)).or_raise();
+            if let Some((_, migration)) = migrations.find(|(_, migration)| !refuses(migration)) {
                 migration.apply(&mut layout, &mut pieces)?;
                 is_migrated = true;
             } else if self.upgrades.steps.drops(name) {

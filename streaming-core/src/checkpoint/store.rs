@@ -6,6 +6,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::directory::{Directory, Name};
 use super::manifest::{Blob, Manifest, Place, Step, Timeline};
+use crate::peers::Peers;
 use crate::state::{Layout, Piece};
 use crate::{Error, Result};
 
@@ -23,9 +24,17 @@ pub(super) struct Snapshot {
 }
 
 /// Writes the checkpoint that follows `last`, and gives it; `None` if there is no need for one.
-pub(super) fn write(directory: &Directory, last: &Manifest, snapshot: Snapshot) -> Result<Option<Manifest>> {
+///
+/// Both name only this process's pieces. The manifest on disk names everyone's.
+pub(super) fn write(
+    directory: &Directory,
+    peers: &Peers,
+    last: &Manifest,
+    snapshot: Snapshot,
+) -> Result<Option<Manifest>> {
     let Snapshot { timeline, log, inputs, outputs, steps, is_needed } = snapshot;
-    let mut file = StateFile { number: last.last_file + 1, length: 0, pieces: Vec::new() };
+    let first_file = last.last_file + 1;
+    let mut file = StateFile { number: first_file + peers.index() as u64, length: 0, pieces: Vec::new() };
     let place = |(name, layout, pieces): (String, Layout, Vec<Piece>)| {
         let before = last.steps.iter().find(|(known, _)| *known == name).map(|(_, step)| &step.pieces);
         let pieces = pieces.into_iter().map(|Piece { id, bytes }| {
@@ -34,11 +43,11 @@ pub(super) fn write(directory: &Directory, last: &Manifest, snapshot: Snapshot) 
         Ok((name, Step { layout, pieces: pieces.collect::<Result<_>>()? }))
     };
     let mut steps = steps.into_iter().map(place).collect::<Result<Vec<_>>>()?;
-    if !is_needed && steps == last.steps && inputs == last.inputs {
+    if !peers.any(is_needed || steps != last.steps || inputs != last.inputs)? {
         return Ok(None);
     }
 
-    let mut files = worth_keeping(&last.files, &steps);
+    let mut files = worth_keeping(&last.files, &steps, peers)?;
     for place in steps.iter_mut().flat_map(|(_, step)| step.pieces.values_mut()) {
         if place.file != file.number && !files.contains_key(&place.file) {
             *place = file.add(place.read(directory)?, place.checksum);
@@ -47,31 +56,46 @@ pub(super) fn write(directory: &Directory, last: &Manifest, snapshot: Snapshot) 
     if !file.pieces.is_empty() {
         let pieces = file.pieces.iter().map(Vec::as_slice);
         directory.write(Name::State(file.number), [VERSION.as_bytes()].into_iter().chain(pieces))?;
-        files.insert(file.number, file.length);
         tracing::trace!(bytes = file.length, "state durable");
     }
+    files.extend(peers.all((!file.pieces.is_empty()).then_some((file.number, file.length)))?.into_iter().flatten());
 
-    let (id, timeline) = (last.id.clone(), Some(timeline));
-    let manifest = Manifest { id, run: last.run, timeline, log, inputs, outputs, steps, files, last_file: file.number };
-    manifest.write(directory)?;
-    tracing::debug!(time = %snapshot.timeline.last, bytes = file.length, "checkpoint durable");
-    directory.retain(|name| match name {
-        Name::Manifest => true,
-        Name::Log(number) => number >= manifest.log,
-        Name::State(number) => manifest.files.contains_key(&number),
+    let (id, timeline, last_file) = (last.id.clone(), Some(timeline), last.last_file + peers.count() as u64);
+    let manifest = Manifest { id, timeline, log, inputs, outputs, steps, files, last_file, ..*last };
+    let everyones = peers.gather(manifest.steps.clone())?;
+    peers.decided(|| {
+        Manifest { steps: joined(everyones), ..manifest.clone() }.write(directory)?;
+        tracing::debug!(time = %snapshot.timeline.last, bytes = file.length, "checkpoint durable");
+        directory.retain(|name| match name {
+            Name::Manifest => true,
+            Name::Log(number) => number >= manifest.log,
+            Name::State(number) => manifest.files.contains_key(&number),
+        })
     })?;
     Ok(Some(manifest))
 }
 
+/// Each step with the pieces of all processes.
+fn joined(everyones: Vec<Vec<(String, Step)>>) -> Vec<(String, Step)> {
+    let join = |mut all: Vec<(String, Step)>, more: Vec<(String, Step)>| {
+        all.iter_mut().zip(more).for_each(|((_, step), (_, more))| step.pieces.extend(more.pieces));
+        all
+    };
+    everyones.into_iter().reduce(join).unwrap_or_default()
+}
+
 /// The files that are at least half live. Moving the pieces out of the others keeps the disk within twice the state.
-fn worth_keeping(files: &BTreeMap<u64, u64>, steps: &[(String, Step)]) -> BTreeMap<u64, u64> {
+fn worth_keeping(files: &BTreeMap<u64, u64>, steps: &[(String, Step)], peers: &Peers) -> Result<BTreeMap<u64, u64>> {
     let mut live = BTreeMap::<u64, u64>::new();
     for place in steps.iter().flat_map(|(_, step)| step.pieces.values()) {
         *live.entry(place.file).or_default() += place.length;
     }
-    let mut files = files.clone();
-    files.retain(|number, length| live.get(number).is_some_and(|live| live * 2 >= *length));
-    files
+    let (live, mut files) = (peers.all(live)?, files.clone());
+    files.retain(|number, length| {
+        let live = live.iter().filter_map(|live| live.get(number).copied()).reduce(|a, b| a + b);
+        live.is_some_and(|live| live * 2 >= *length)
+    });
+    Ok(files)
 }
 
 /// The state file that is being put together.

@@ -27,7 +27,14 @@ use self::door::Door;
 use self::session::Session;
 pub use self::settings::Cluster;
 use crate::peers::{Link, Network};
-use crate::{Error, Process, Result, Stop};
+use crate::{Clock, Error, Process, Result, Stop, StreamingContext, StreamingListener};
+
+impl<C: Clock, L: StreamingListener> StreamingContext<C, L> {
+    /// Runs the job as one process of `cluster`. All its processes must run the same pipeline.
+    pub fn cluster(self, cluster: Cluster) -> Self {
+        if cluster.process().count == 1 { self } else { self.network(Member::new(cluster)) }
+    }
+}
 
 /// This process, as one of a cluster.
 #[derive(Debug)]

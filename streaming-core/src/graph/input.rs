@@ -20,10 +20,30 @@ pub struct InputDStream<S: Input> {
 
 /// One input's share of a batch.
 pub(crate) enum Queued<B> {
-    Records(B),
+    /// What each process cut, with its index. Only one that stands in for a cluster has more than its own.
+    Records(Vec<(usize, B)>),
     /// A share that the log does not hold. It reads as one empty partition, so that a replay, which does not ask the
     /// source for it, sees the same.
     Unlogged(Option<B>),
+}
+
+impl<B> Queued<B> {
+    pub fn batches(&self) -> impl Iterator<Item = &B> {
+        let unlogged = if let Self::Unlogged(batch) = self { batch.as_ref() } else { None };
+        self.readable().iter().map(|(_, batch)| batch).chain(unlogged)
+    }
+
+    pub fn into_batches(self) -> impl Iterator<Item = B> {
+        let (records, unlogged) = match self {
+            Self::Records(records) => (records, None),
+            Self::Unlogged(batch) => (Vec::new(), batch),
+        };
+        records.into_iter().map(|(_, batch)| batch).chain(unlogged)
+    }
+
+    fn readable(&self) -> &[(usize, B)] {
+        if let Self::Records(records) = self { records } else { &[] }
+    }
 }
 
 impl<S: Input> InputDStream<S> {
@@ -40,34 +60,51 @@ impl<S: Input> InputDStream<S> {
     where
         S: Source<'b, T>,
     {
-        let batch = if let Some(Queued::Records(batch)) = self.batches.front() { Some(batch) } else { None };
-        InputRdd::<S, T> { batch, records: PhantomData }
+        let batches = self.batches.front().map_or(&[][..], Queued::readable);
+        InputRdd::<S, T> { batches, records: PhantomData }
     }
 }
 
 struct InputRdd<'b, S: Input, T> {
-    batch: Option<&'b S::Batch>,
+    batches: &'b [(usize, S::Batch)],
     /// Holds no `T`, so it may be shared between threads whatever `T` is.
     records: PhantomData<fn() -> T>,
+}
+
+impl<'b, S: Input, T> InputRdd<'b, S, T> {
+    /// The process and the batch that a partition is of, and its number there.
+    fn locate(&self, mut partition: usize) -> Option<(usize, &'b S::Batch, usize)> {
+        for (writer, batch) in self.batches {
+            let Some(later) = partition.checked_sub(batch.partitions()) else {
+                return Some((*writer, batch, partition));
+            };
+            partition = later;
+        }
+        None
+    }
 }
 
 impl<'b, S: Source<'b, T>, T> Rdd for InputRdd<'b, S, T> {
     type Item = Tried<T>;
 
     fn prepare(&self) -> usize {
-        self.batch.map_or(1, Batch::partitions)
+        self.batches.iter().map(|(_, batch)| batch.partitions()).reduce(|a, b| a + b).unwrap_or(1)
     }
 
     #[inline]
     fn run(&self, partition: usize, _: Pass, emit: impl FnMut(Tried<T>)) {
-        let Some(batch) = self.batch else { return };
+        let Some((_, batch, partition)) = self.locate(partition) else { return };
         let emit = RefCell::new(emit);
         let (good, bad) = (|record| emit.borrow_mut()(Ok(record)), |bad| emit.borrow_mut()(Err(Box::new(bad))));
         S::read(batch, partition, good, bad).or_raise();
     }
 
     fn size_hint(&self, partition: usize) -> usize {
-        self.batch.map_or(0, |batch| batch.records(partition))
+        self.locate(partition).map_or(0, |(_, batch, partition)| batch.records(partition))
+    }
+
+    fn writer(&self, partition: usize) -> usize {
+        self.locate(partition).map_or(0, |(writer, ..)| writer)
     }
 
     fn describe(&self, stage: usize, lines: &mut Vec<String>) {

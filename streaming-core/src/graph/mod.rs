@@ -8,13 +8,14 @@ pub(crate) mod operators;
 pub(crate) mod output;
 pub(crate) mod per_batch;
 pub(crate) mod plan;
+pub(crate) mod sink;
 pub(crate) mod slide;
 
 use self::input::InputDStream;
 use self::job::JobSet;
 pub use self::lineage::Lineage;
-use self::output::SinkOutput;
 use self::plan::Plan;
+use self::sink::SinkOutput;
 use crate::rdd::Rdd;
 use crate::rdd::failure::catch;
 use crate::state::Persistent;

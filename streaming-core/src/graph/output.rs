@@ -6,10 +6,11 @@ use std::marker::PhantomData;
 
 use super::Visitor;
 use super::job::{Job, JobSet};
-use crate::rdd::failure::{OrRaise, catch};
+use super::sink::SinkOutput;
+use crate::rdd::failure::catch;
 use crate::rdd::leader::{Whole, at_leader};
-use crate::rdd::{Actions, Pass, Portable, Rdd, tasks};
-use crate::{Error, Outcome, Output, Result, Sink, Tick, Time};
+use crate::rdd::{Actions, Portable, Rdd};
+use crate::{Error, Outcome, Output, Result, Tick, Time};
 
 /// An output of the stream `Parent`. `Target` is its sink, or `()`.
 pub struct ForEachDStream<Parent, Target> {
@@ -40,46 +41,6 @@ impl<Parent, O: Output> ForEachDStream<Parent, SinkOutput<O>> {
     pub fn accept(&mut self, visitor: &mut impl Visitor) -> Result<()> {
         catch(|| visitor.sink(&mut self.target)).flatten().map_err(|error| error.in_stream(self.name))
     }
-}
-
-/// A sink inside a graph.
-pub struct SinkOutput<O> {
-    /// The pipeline's parameter, which also names the sink's markers.
-    pub(crate) name: &'static str,
-    pub(crate) sink: O,
-    /// The last batch that the sink holds.
-    pub(crate) committed: Option<Time>,
-}
-
-impl<O: Output> SinkOutput<O> {
-    pub fn new(name: &'static str, sink: O) -> Self {
-        Self { name, sink, committed: None }
-    }
-}
-
-pub fn write_to<T, O: Sink<T>>(rdd: impl Rdd<Item = T>, output: &mut SinkOutput<O>, jobs: &JobSet) -> Result<()> {
-    let time = jobs.tick.time;
-    if output.committed >= Some(time) {
-        return Ok(());
-    }
-    let parts = (0..rdd.prepare()).map(|partition| (partition, output.sink.part())).collect();
-    let parts = tasks::each(parts, |(partition, mut part)| {
-        let mut written = false;
-        rdd.run(partition, Pass::Last, |record| {
-            written = true;
-            O::write(&mut part, record).or_raise();
-        });
-        written.then_some(part)
-    });
-    let parts: Vec<_> = parts.into_iter().flatten().collect();
-    if !parts.is_empty() {
-        jobs.before_commit()?;
-        tracing::trace!(%time, sink = output.name, "committing");
-        output.sink.commit(time, parts)?;
-        tracing::trace!(%time, sink = output.name, "committed");
-        output.committed = Some(time);
-    }
-    Ok(())
 }
 
 pub fn foreach_rdd<'b, R: Rdd<Item: Portable<'b>>, O: Outcome>(

@@ -16,6 +16,7 @@ mod operator;
 mod portable;
 pub(crate) mod shuffle;
 pub(crate) mod stage;
+pub(crate) mod stand_in;
 pub(crate) mod steps;
 pub(crate) mod table;
 pub(crate) mod tasks;
@@ -54,6 +55,11 @@ pub trait Rdd: Send + Sync + Sized {
 
     /// About how many records a prepared partition holds, to size buffers by; 0 if that is unknown.
     fn size_hint(&self, partition: usize) -> usize;
+
+    /// In a process that stands in for a cluster, the one of its processes that had a prepared partition.
+    fn writer(&self, _partition: usize) -> usize {
+        0
+    }
 
     /// Adds a line for this step, and those before it, indented by `stage`.
     fn describe(&self, stage: usize, lines: &mut Vec<String>);

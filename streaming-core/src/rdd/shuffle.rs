@@ -8,6 +8,7 @@ use std::mem;
 
 use super::digest::Digest;
 use super::map_side::MapSide;
+use super::stand_in::StandIn;
 use super::table::{Table, Vacancy};
 use super::{Data, Key, Pair, Pass, Rdd, tasks};
 
@@ -74,6 +75,9 @@ pub(crate) fn count<K, V, D>(rows: &Rows<K, V, D>) -> usize {
 
 /// How many consecutive groups one task takes, if all groups together have so many rows to work on.
 pub(crate) fn groups_per_task(rows: usize) -> usize {
+    if StandIn::is_active() {
+        return 1;
+    }
     GROUPS / (rows / ROWS_PER_TASK).clamp(1, GROUPS).next_power_of_two()
 }
 

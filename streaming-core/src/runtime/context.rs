@@ -8,11 +8,13 @@ use std::time::Duration;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::generator::JobGenerator;
 use super::scheduler::JobScheduler;
 use super::signals::StopOnSignal;
 use super::{BatchInfo, Clock, OnBatchCompleted, Running, StreamingListener, SystemClock};
 use crate::checkpoint::{self, Upgrades};
 use crate::graph::Graph;
+use crate::peers::AnyNetwork;
 use crate::rdd::failure::catch;
 use crate::reads::Reads;
 use crate::state::Migration;
@@ -53,6 +55,7 @@ struct Settings {
     checkpoint: Option<PathBuf>,
     checkpoint_interval: Duration,
     upgrades: Upgrades,
+    network: Option<AnyNetwork>,
 }
 
 impl Default for StreamingContext {
@@ -67,6 +70,7 @@ impl Default for StreamingContext {
             checkpoint: None,
             checkpoint_interval: Duration::from_secs(10),
             upgrades: Upgrades::default(),
+            network: None,
         };
         Self { settings, clock: SystemClock::default(), listener: () }
     }
@@ -157,6 +161,12 @@ impl<C: Clock, L: StreamingListener> StreamingContext<C, L> {
         self
     }
 
+    #[cfg(feature = "cluster")]
+    pub(crate) fn network(mut self, network: impl crate::peers::Network + 'static) -> Self {
+        self.settings.network = Some(Box::new(network));
+        self
+    }
+
     /// Takes ticks from `clock`, such as a [`ManualClock`](super::ManualClock).
     pub fn clock<D: Clock>(self, clock: D) -> StreamingContext<D, L> {
         StreamingContext { settings: self.settings, clock, listener: self.listener }
@@ -209,9 +219,10 @@ impl<C: Clock, L: StreamingListener> StreamingContext<C, L> {
         self.run(graph, true, || ())
     }
 
-    fn run(self, mut graph: impl Graph, until_caught_up: bool, opened: impl FnOnce() + Send) -> Result<()> {
-        let Settings { threads, max_batch_bytes, stop, reads, checkpoint, checkpoint_interval, upgrades, .. } =
-            self.settings;
+    fn run(self, graph: impl Graph, until_caught_up: bool, opened: impl FnOnce() + Send) -> Result<()> {
+        let Settings {
+            threads, max_batch_bytes, stop, reads, checkpoint, checkpoint_interval, upgrades, network, ..
+        } = self.settings;
         let plan = graph.plan();
         plan.check()?;
         if !(1..=Self::MOST_THREADS).contains(&threads) {
@@ -220,7 +231,7 @@ impl<C: Clock, L: StreamingListener> StreamingContext<C, L> {
         if max_batch_bytes == 0 {
             return Err(Error::new("`max_batch_bytes` must not be zero"));
         }
-        let mut run = Run {
+        let run = Run {
             interval: plan.interval(),
             until_caught_up,
             stateful: plan.is_stateful(),
@@ -231,13 +242,14 @@ impl<C: Clock, L: StreamingListener> StreamingContext<C, L> {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(Self::STACK_BYTES);
         let pool = pool.start_handler(run.reads.thread_marker());
         let pool = pool.thread_name(|number| format!("stream-{number}")).build().map_err(Error::other)?;
+        let checkpoints = checkpoint.map(|path| checkpoint::Settings { path, interval: checkpoint_interval, upgrades });
         let drive = || {
-            let restore = |path: PathBuf| checkpoint::restore(&path, checkpoint_interval, &upgrades, &mut graph);
-            let checkpoint = checkpoint.map(restore).transpose()?;
-            run.checkpoint = checkpoint.as_ref().map(|(checkpointer, _)| checkpointer.id());
-            let scheduler = JobScheduler::open(graph, run, checkpoint, self.clock, self.listener, max_batch_bytes)?;
-            opened();
-            scheduler.run_to_end()
+            let generator = JobGenerator::new(self.clock, run, max_batch_bytes);
+            let mut scheduler = JobScheduler::new(graph, generator, self.listener);
+            match network {
+                Some(network) => scheduler.run_in_cluster(network, checkpoints.as_ref(), opened),
+                None => scheduler.run(Default::default(), checkpoints.as_ref(), opened),
+            }
         };
         pool.install(|| catch(drive).flatten())
     }

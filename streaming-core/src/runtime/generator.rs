@@ -3,23 +3,35 @@
 use std::time::Duration;
 
 use super::pace::Pace;
+use super::parts::{Question, any_input};
 use super::{BatchInfo, Clock};
-use crate::checkpoint::{Blob, Entry, Timeline};
+use crate::checkpoint::{Blob, Entry, Log, Ranges, Timeline};
 use crate::graph::input::{InputDStream, Queued};
 use crate::graph::job::JobSet;
 use crate::graph::{Graph, Visitor};
+use crate::peers::Peers;
+use crate::tick::{Logging, Note};
 use crate::time::millis;
-use crate::{Batch, Input, Request, Result, Run, Tick, Time};
+use crate::{Batch, CheckpointId, Input, Request, Result, Run, Tick, Time};
 
 /// Makes a [`JobSet`] for each multiple of the interval. A late tick is made up for, never dropped or moved.
 pub(super) struct JobGenerator<C> {
     clock: C,
-    run: Run,
+    pub run: Run,
+    pub peers: Peers,
     pace: Pace,
     /// Its `last` is the last batch that was cut.
     pub timeline: Timeline,
-    /// Whether the run takes no more input than its sources have already accepted.
-    ending: bool,
+    phase: Phase,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    Running,
+    /// The run takes no more input than its sources have already accepted.
+    Stopping,
+    /// The same, because all input is done.
+    CaughtUp,
 }
 
 /// A batch that has been cut, whose data waits in the graph's inputs.
@@ -28,37 +40,44 @@ pub(super) struct Submitted {
     pub info: BatchInfo,
     /// What the clock showed when the batch fell due.
     pub due: Duration,
-    /// With a checkpoint, what each input gave.
-    ranges: Vec<Option<Blob>>,
+    /// Whether any input of any process gave something that must be logged.
+    pub has_input: bool,
+    /// If so, what process 0 must log before the jobs run.
+    pub entry: Option<Entry>,
     max_bytes: usize,
     full: bool,
 }
 
-impl Submitted {
-    /// Whether any input gave something that must be logged.
-    pub fn has_input(&self) -> bool {
-        self.ranges.iter().any(Option::is_some)
-    }
-
-    pub fn take_entry(&mut self) -> Entry {
-        Entry::Batch { time: self.info.time, ranges: self.ranges.iter_mut().map(Option::take).collect() }
-    }
-}
+/// A logged range, with its input's name and the process that cut it.
+pub(super) type LoggedRange<'a> = (&'a str, usize, &'a Blob);
 
 impl<C: Clock> JobGenerator<C> {
     pub fn new(clock: C, run: Run, max_batch_bytes: usize) -> Self {
-        let zero = Time::from_millis(millis(clock.now())).floor(run.interval);
-        let pace = Pace::new(run.interval, max_batch_bytes);
+        let (pace, zero) = (Pace::new(run.interval, max_batch_bytes), Time::default());
         let timeline = Timeline { zero, last: zero, interval: run.interval, lead: Duration::ZERO };
-        Self { clock, run, pace, timeline, ending: false }
+        Self { clock, run, peers: Peers::default(), pace, timeline, phase: Phase::Running }
+    }
+
+    /// Starts at the present, as a job without a past does.
+    pub fn begin(&mut self, peers: Peers, checkpoint: Option<CheckpointId>) -> Result<()> {
+        (self.run.process, self.run.checkpoint, self.peers) = (peers.process(), checkpoint, peers);
+        let zero = self.agreed_now()?.floor(self.run.interval);
+        self.timeline = Timeline { zero, last: zero, interval: self.run.interval, lead: Duration::ZERO };
+        self.phase = Phase::Running;
+        Ok(())
+    }
+
+    fn agreed_now(&self) -> Result<Time> {
+        self.peers.decided(|| Ok(Time::from_millis(millis(self.clock.now()))))
     }
 
     pub fn now(&self) -> Duration {
         self.clock.now()
     }
 
-    pub fn is_stopping(&self) -> bool {
-        self.run.stop.is_requested()
+    /// Whether any process has been asked to stop.
+    pub fn is_stopping(&self) -> Result<bool> {
+        self.peers.any(self.run.stop.is_requested())
     }
 
     /// Whether the next batch can be cut without waiting.
@@ -69,31 +88,64 @@ impl<C: Clock> JobGenerator<C> {
     /// Goes over from the logged run's interval and clock to this run's, and gives the last tick that has passed.
     ///
     /// A job that is ahead of the clock stays as far ahead, rather than going back or waiting.
-    pub fn resume(&mut self) -> Time {
-        let (now, timeline) = (Time::from_millis(millis(self.clock.now())), &mut self.timeline);
+    pub fn resume(&mut self) -> Result<Time> {
+        let (now, timeline) = (self.agreed_now()?, &mut self.timeline);
         (timeline.interval, timeline.lead) = (self.run.interval, timeline.lead.max(timeline.last - now));
-        (now + timeline.lead).after(timeline.interval, timeline.zero) - timeline.interval
+        Ok((now + timeline.lead).after(timeline.interval, timeline.zero) - timeline.interval)
     }
 
     /// Waits for the next tick and cuts its batch, unless the run is over.
-    pub fn next(&mut self, graph: &mut impl Graph) -> Result<Option<Submitted>> {
+    pub fn next(&mut self, graph: &mut impl Graph, log: Option<Log>) -> Result<Option<Submitted>> {
         let time = self.timeline.next();
-        let Some(due) = self.wait_for(time, graph)? else { return Ok(None) };
-        let origin = if self.run.checkpoint.is_some() { Origin::SourcesToLog } else { Origin::Sources };
-        self.cut(graph, time, due, origin).map(Some)
+        let Some(due) = self.wait_for(time, graph)? else { return self.end_of_input(graph, time) };
+        if self.run.checkpoint.is_none() {
+            return self.cut(graph, JobSet::new(self.tick(time, Logging::Off), None), due, Origin::Sources).map(Some);
+        }
+        let (jobs, mut ranges) = (JobSet::new(self.tick(time, Logging::New), log), Ranges::new());
+        let mut batch = self.cut(graph, jobs, due, Origin::SourcesToLog(&mut ranges))?;
+        batch.has_input = self.peers.any(ranges.iter().any(Option::is_some))?;
+        let ranges = if batch.has_input { self.peers.gather(ranges)? } else { vec![ranges] };
+        let entry = Some(Entry::batch(time, ranges.into_iter()));
+        if batch.has_input {
+            batch.entry = entry;
+        } else {
+            batch.jobs.log_if_needed(entry);
+        }
+        Ok(Some(batch))
+    }
+
+    /// Without a checkpoint no input can follow that of a run until caught up, and one more batch tells event time so.
+    fn end_of_input(&mut self, graph: &mut impl Graph, time: Time) -> Result<Option<Submitted>> {
+        let phase = std::mem::replace(&mut self.phase, Phase::Stopping);
+        if phase != Phase::CaughtUp || self.run.checkpoint.is_some() || graph.plan().name() != "" {
+            return Ok(None);
+        }
+        let tick = self.tick(time, Logging::Off);
+        self.cut(graph, JobSet::new(tick, None), self.now(), Origin::Log(&[])).map(Some)
     }
 
     /// Cuts a batch again, from the ranges of the inputs that gave any.
-    pub fn replay(&mut self, graph: &mut impl Graph, time: Time, ranges: &[(&str, Blob)]) -> Result<Submitted> {
-        self.cut(graph, time, self.now(), Origin::Log(ranges))
+    pub fn replay(
+        &mut self,
+        graph: &mut impl Graph,
+        time: Time,
+        ranges: &[LoggedRange<'_>],
+        notes: Vec<Note>,
+        log: Option<Log>,
+    ) -> Result<Submitted> {
+        self.cut(graph, JobSet::new(self.tick(time, Logging::Replayed(notes)), log), self.now(), Origin::Log(ranges))
     }
 
-    fn cut(&mut self, graph: &mut impl Graph, time: Time, due: Duration, origin: Origin<'_>) -> Result<Submitted> {
-        let max_bytes = self.pace.max_bytes();
-        let (mut jobs, info) =
-            (JobSet::new(Tick::new(time, self.timeline.zero)), BatchInfo { time, ..BatchInfo::default() });
-        jobs.tick.stop = Some(self.run.stop.clone());
-        let mut batch = Submitted { jobs, info, due, ranges: Vec::new(), max_bytes, full: false };
+    fn tick(&self, time: Time, logging: Logging) -> Tick {
+        let mut tick = Tick::new(time, self.timeline.zero);
+        (tick.peers, tick.logging, tick.stop) = (self.peers.clone(), logging, Some(self.run.stop.clone()));
+        tick
+    }
+
+    fn cut(&mut self, graph: &mut impl Graph, jobs: JobSet, due: Duration, origin: Origin<'_>) -> Result<Submitted> {
+        let (time, max_bytes) = (jobs.tick.time, self.pace.max_bytes());
+        let info = BatchInfo { time, ..BatchInfo::default() };
+        let mut batch = Submitted { jobs, info, due, has_input: false, entry: None, max_bytes, full: false };
         graph.visit(&mut Cut(&mut batch, origin)).map_err(|error| error.at(time))?;
         self.timeline.last = time;
         Ok(batch)
@@ -110,52 +162,69 @@ impl<C: Clock> JobGenerator<C> {
 
     /// Returns when the batch at `time` fell due, or `None` if there is to be no such batch.
     fn wait_for(&mut self, time: Time, graph: &mut impl Graph) -> Result<Option<Duration>> {
-        let due = self.due(time);
-        if self.run.until_caught_up {
-            self.ending |= !any_input(graph, Question::HasBacklog)?;
-        } else if !self.ending {
-            if self.now() + self.run.interval / 2 < due {
-                self.pace.note_time_to_spare();
+        let (due, process) = (self.due(time), self.run.process);
+        if self.phase == Phase::Running {
+            if !self.run.until_caught_up {
+                if self.now() + self.run.interval / 2 < due {
+                    self.pace.note_time_to_spare();
+                }
+                self.run.reads.serve_until(time - self.timeline.lead, &self.clock, &self.run, graph);
             }
-            self.run.reads.serve_until(time - self.timeline.lead, &self.clock, &self.run, graph);
+            let goes_on = !self.run.until_caught_up || any_input(graph, process, Question::HasBacklog)?;
+            let everyone = self.peers.all((self.run.stop.is_requested(), goes_on))?;
+            if everyone.iter().any(|&(is_stopping, _)| is_stopping) {
+                self.run.stop.request();
+                self.phase = Phase::Stopping;
+            } else if everyone.iter().all(|&(_, goes_on)| !goes_on) {
+                self.phase = Phase::CaughtUp;
+            }
         }
-        self.ending |= self.run.stop.is_requested();
-        if self.ending && !any_input(graph, Question::HoldsRecordsWhenSealed)? {
-            return Ok(None);
+        if self.phase == Phase::Running {
+            return Ok(Some(if self.run.until_caught_up { self.now() } else { due }));
         }
-        Ok(Some(if self.ending || self.run.until_caught_up { self.now() } else { due }))
+        let holds_records = any_input(graph, process, Question::HoldsRecordsWhenSealed)?;
+        Ok(self.peers.any(holds_records)?.then(|| self.now()))
     }
 }
 
 /// Where a batch comes from.
-#[derive(Clone, Copy)]
 enum Origin<'a> {
     Sources,
-    SourcesToLog,
-    Log(&'a [(&'a str, Blob)]),
+    SourcesToLog(&'a mut Ranges),
+    Log(&'a [LoggedRange<'a>]),
 }
 
-struct Cut<'a>(&'a mut Submitted, Origin<'a>);
+struct Cut<'a, 'b>(&'a mut Submitted, Origin<'b>);
 
-impl Visitor for Cut<'_> {
+impl Visitor for Cut<'_, '_> {
     fn input<S: Input>(&mut self, input: &mut InputDStream<S>) -> Result<()> {
-        let Submitted { info, ranges, max_bytes, full, .. } = self.0;
-        let request = Request::new(info.time, *max_bytes);
-        let queued = match self.1 {
-            Origin::Sources => Queued::Records(input.source.next_batch(&request)?),
-            Origin::SourcesToLog => {
-                let batch = input.source.next_batch(&request)?;
-                let range = input.source.range(&batch)?;
-                let queued = if range.is_some() { Queued::Records(batch) } else { Queued::Unlogged(Some(batch)) };
-                ranges.push(range.map(Blob));
-                queued
+        let Submitted { jobs, info, max_bytes, full, .. } = self.0;
+        let (request, peers) = (Request::new(info.time, *max_bytes), &jobs.tick.peers);
+        let mut next_batch = || {
+            if S::SPREAD && !peers.is_alone() {
+                let all = |own| Ok(peers.all(Blob(own))?.into_iter().map(|Blob(word)| word).collect());
+                input.source.confer(&request, all)?;
             }
-            Origin::Log(logged) => match logged.iter().find(|(name, _)| *name == input.name) {
-                Some((_, range)) => Queued::Records(input.source.replay(&range.0)?),
-                None => Queued::Unlogged(None),
-            },
+            peers.process().reads::<S>().then(|| input.source.next_batch(&request)).transpose()
         };
-        if let Queued::Records(batch) | Queued::Unlogged(Some(batch)) = &queued {
+        let queued = match &mut self.1 {
+            Origin::Sources => Queued::Records(Vec::from_iter(next_batch()?.map(|batch| (peers.index(), batch)))),
+            Origin::SourcesToLog(ranges) => {
+                let batch = next_batch()?;
+                let range = batch.as_ref().map(|batch| input.source.range(batch)).transpose()?.flatten();
+                ranges.push(range.map(Blob));
+                match (batch, ranges.last()) {
+                    (Some(batch), Some(Some(_))) => Queued::Records(vec![(peers.index(), batch)]),
+                    (batch, _) => Queued::Unlogged(batch),
+                }
+            }
+            Origin::Log(logged) => {
+                let own = logged.iter().filter(|(name, ..)| *name == input.name);
+                let batches = own.map(|(_, writer, Blob(range))| Ok((*writer, input.source.replay(range)?)));
+                Queued::Records(batches.collect::<Result<_>>()?)
+            }
+        };
+        for batch in queued.batches() {
             info.records += (0..batch.partitions()).map(|partition| batch.records(partition) as u64).sum::<u64>();
             info.skipped += batch.skipped() as u64;
             *full |= batch.is_full();
@@ -163,30 +232,4 @@ impl Visitor for Cut<'_> {
         input.batches.push_back(queued);
         Ok(())
     }
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum Question {
-    HasBacklog,
-    HoldsRecordsWhenSealed,
-    NeedsItsLog,
-}
-
-pub(super) fn any_input(graph: &mut impl Graph, question: Question) -> Result<bool> {
-    struct Ask(Question, bool);
-
-    impl Visitor for Ask {
-        fn input<S: Input>(&mut self, input: &mut InputDStream<S>) -> Result<()> {
-            self.1 |= match self.0 {
-                Question::HasBacklog => !input.source.is_caught_up(),
-                Question::HoldsRecordsWhenSealed => input.source.seal(),
-                Question::NeedsItsLog => !input.source.can_cut_again(),
-            };
-            Ok(())
-        }
-    }
-
-    let mut ask = Ask(question, false);
-    graph.visit(&mut ask)?;
-    Ok(ask.1)
 }

@@ -35,7 +35,7 @@ pub(crate) use self::table::group_of_saved;
 pub(crate) use self::update_state::update_state_by_key;
 use crate::rdd::shuffle::{self, GROUPS};
 use crate::rdd::{Data, tasks};
-use crate::{Error, Result, Saved, Storable};
+use crate::{Error, Process, Result, Saved, Storable};
 
 /// A value that state can hold for a key.
 #[diagnostic::on_unimplemented(
@@ -99,6 +99,16 @@ pub struct PieceId {
     pub group: u32,
     pub kind: u8,
     pub number: u64,
+}
+
+impl PieceId {
+    pub(crate) fn is_saved_by(self, process: Process) -> bool {
+        process.share(GROUPS).contains(&(if self.group == EVERYWHERE { 0 } else { self.group as usize }))
+    }
+
+    pub(crate) fn is_loaded_by(self, process: Process) -> bool {
+        self.group == EVERYWHERE || self.is_saved_by(process)
+    }
 }
 
 /// The group of a piece that is the same in all processes. Any other piece is saved and loaded by its group's owner.

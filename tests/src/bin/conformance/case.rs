@@ -19,12 +19,14 @@ pub struct Case {
     #[serde(skip)]
     threads: usize,
     #[serde(skip)]
+    cluster: Option<Cluster>,
+    #[serde(skip)]
     outputs: Mutex<Vec<Vec<Value>>>,
 }
 
 impl Case {
-    pub fn read(line: &str, threads: usize) -> serde_json::Result<Self> {
-        Ok(Self { threads, ..serde_json::from_str(line)? })
+    pub fn read(line: &str, threads: usize, cluster: &Cluster) -> serde_json::Result<Self> {
+        Ok(Self { threads, cluster: Some(cluster.clone()), ..serde_json::from_str(line)? })
     }
 
     /// An input, in two partitions as Spark had it.
@@ -43,7 +45,8 @@ impl Case {
     /// Runs a pipeline that has so many outputs.
     pub fn run(&self, outputs: usize, graph: impl Graph) -> Result<()> {
         self.outputs.lock().unwrap().resize(outputs, Vec::new());
-        StreamingContext::new().threads(self.threads).clock(ManualClock::new()).run_until_caught_up(graph)
+        let context = StreamingContext::new().cluster(self.cluster.clone().unwrap());
+        context.threads(self.threads).clock(ManualClock::new()).run_until_caught_up(graph)
     }
 
     pub fn record(&self, output: usize, time: Time, rdd: impl Rdd<Item: Serialize + Send>) {

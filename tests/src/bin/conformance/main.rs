@@ -8,9 +8,13 @@ mod state;
 mod windows;
 
 use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::{Command, ExitCode};
+use std::{env, fs};
 
 use clap::Parser;
 use streaming_core::BoxError;
+use streaming_core::cluster::Cluster;
 
 use self::case::Case;
 
@@ -18,15 +22,29 @@ use self::case::Case;
 struct Options {
     #[arg(long, default_value_t = 2)]
     threads: usize,
+    #[arg(long, default_value_t = 1)]
+    processes: usize,
+    /// A file to read in place of standard input.
+    cases: Option<PathBuf>,
 }
 
-fn main() -> Result<(), BoxError> {
+fn main() -> Result<ExitCode, BoxError> {
     let options = Options::parse();
-    for line in io::stdin().lines() {
-        let case = Case::read(&line?, options.threads)?;
+    let Some(cases) = &options.cases else {
+        // Every process needs the cases, and standard input can be read only once.
+        let mut copy = tempfile::NamedTempFile::new()?;
+        io::copy(&mut io::stdin(), &mut copy)?;
+        let status = Command::new(env::current_exe()?).args(env::args_os().skip(1)).arg(copy.path()).status()?;
+        return Ok(if status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE });
+    };
+    let cluster = Cluster::launch(options.processes)?;
+    for line in fs::read_to_string(cases)?.lines() {
+        let case = Case::read(line, options.threads, &cluster)?;
         let families = [per_batch::run, by_key::run, windows::run, state::run, graphs::run];
         families.iter().find_map(|run| run(&case)).ok_or_else(|| format!("no pipeline {}", case.pipeline))??;
-        writeln!(io::stdout(), "{}", case.answer())?;
+        if cluster.process().index == 0 {
+            writeln!(io::stdout(), "{}", case.answer())?;
+        }
     }
-    Ok(())
+    Ok(ExitCode::SUCCESS)
 }
