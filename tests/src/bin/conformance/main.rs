@@ -13,8 +13,7 @@ use std::process::{Command, ExitCode};
 use std::{env, fs};
 
 use clap::Parser;
-use streaming_core::BoxError;
-use streaming_core::cluster::Cluster;
+use streaming_core::{BoxError, Cluster};
 
 use self::case::Case;
 
