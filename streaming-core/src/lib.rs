@@ -11,6 +11,8 @@ mod cluster;
 mod connectors;
 mod error;
 #[allow(missing_docs, reason = "most of it is public only for generated code")]
+mod event_time;
+#[allow(missing_docs, reason = "most of it is public only for generated code")]
 mod graph;
 mod peers;
 pub mod prelude;
@@ -37,6 +39,7 @@ pub use self::connectors::kafka;
 pub use self::connectors::postgres;
 pub use self::connectors::{decode, encode, memory, rate, socket};
 pub use self::error::{BoxError, Error, Outcome, Result};
+pub use self::event_time::{SourcePartition, Timestamp};
 pub use self::graph::output::ForEachDStream;
 pub use self::graph::plan::Plan;
 pub use self::graph::{DStream, Graph, Lineage};

@@ -145,6 +145,20 @@ pub trait Batch: Send + Sync {
     fn skipped(&self) -> usize {
         0
     }
+
+    /// For event time: every partition of the source that this process reads, also those without records here.
+    ///
+    /// By default there is one, in no order, which is at its end unless the batch [is full](Self::is_full).
+    fn source_partitions(&self) -> Vec<crate::SourcePartition> {
+        vec![crate::SourcePartition::unordered("", !self.is_full())]
+    }
+
+    /// The place among the [source partitions](Self::source_partitions) of the one that `partition` is read from.
+    /// Several partitions may share one, in their order.
+    fn source_of(&self, partition: usize) -> usize {
+        let _ = partition;
+        0
+    }
 }
 
 /// A source of `T`, which may borrow from the batch for `'b`.

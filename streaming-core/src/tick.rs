@@ -16,7 +16,10 @@ pub struct Tick {
     pub time: Time,
     /// One interval before the job's very first batch. Slides count from here.
     pub(crate) zero: Time,
+    /// Whether this is an empty batch after all input that there will ever be, which closes every window.
+    pub(crate) is_end: bool,
     bad_records: AtomicU64,
+    outliers: AtomicU64,
     pub(crate) reports: Reports,
     pub(crate) peers: Peers,
     /// For steps that wait.
@@ -49,7 +52,19 @@ impl std::fmt::Debug for Tick {
 impl Tick {
     pub(crate) fn new(time: Time, zero: Time) -> Self {
         let (bad_records, reports, peers, received, logging, notes) = Default::default();
-        Self { time, zero, stop: None, bad_records, reports, peers, received, logging, notes }
+        Self {
+            time,
+            zero,
+            is_end: false,
+            outliers: AtomicU64::new(0),
+            stop: None,
+            bad_records,
+            reports,
+            peers,
+            received,
+            logging,
+            notes,
+        }
     }
 
     pub(crate) fn peers(&self) -> &Peers {
@@ -98,6 +113,14 @@ impl Tick {
 
     pub(crate) fn count_bad_records(&self, records: u64) {
         self.bad_records.fetch_add(records, Ordering::Relaxed);
+    }
+
+    pub(crate) fn count_outliers(&self, records: u64) {
+        self.outliers.fetch_add(records, Ordering::Relaxed);
+    }
+
+    pub(crate) fn outliers(&self) -> u64 {
+        self.outliers.load(Ordering::Relaxed)
     }
 
     pub(crate) fn bad_records(&self) -> u64 {

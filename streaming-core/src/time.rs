@@ -1,4 +1,4 @@
-//! Batch time.
+//! Batch time and event time.
 
 use std::fmt;
 use std::ops::{Add, Sub};
@@ -6,14 +6,17 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-/// A batch's time, in milliseconds since the Unix epoch.
+/// A batch's or an event's time, in milliseconds since the Unix epoch.
 ///
-/// It is also the batch's id: times only grow, and a batch that is replayed after a crash keeps its time.
+/// A batch's time is also its id: times only grow, and a batch that is replayed after a crash keeps its time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Time(u64);
 
 impl Time {
+    /// Later than any other: the watermark at the end of all input.
+    pub const MAX: Self = Self(u64::MAX);
+
     /// The time `millis` milliseconds after the Unix epoch.
     pub const fn from_millis(millis: u64) -> Self {
         Self(millis)

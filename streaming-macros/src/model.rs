@@ -89,6 +89,7 @@ pub enum View {
     Records,
     DeadLetters,
     Snapshots,
+    Late,
 }
 
 #[derive(Clone)]
@@ -106,6 +107,8 @@ pub enum Given {
     Expr(Expr),
     Stream(Chain),
     Duration(Duration),
+    /// The kind of window, and its durations.
+    Windows(Ident, Vec<Duration>),
     /// A place among the parameters.
     Sink(usize),
 }

@@ -1,6 +1,6 @@
 //! Every operator, once: checks, suggestions and expansion all read this table.
 
-use self::Argument::{Count, Function, Inverse, Length, Sink, Slide, Stream, Timeout, Value};
+use self::Argument::{Count, Function, Inverse, Lateness, Length, Sink, Slide, Stream, Timeout, Value, Windows};
 use self::Kind::{Keyed, Lifted, Modifier, Output, Rdd, Stateful, View};
 
 pub struct Operator {
@@ -14,6 +14,24 @@ pub struct Operator {
     pub starts_stage: bool,
     /// A closure of this many parameters is also given the batch's time.
     pub timed: Option<usize>,
+    pub event_time: EventTime,
+}
+
+/// What an operator does with event time, and with the order of source partitions, which `event_time` goes by.
+#[derive(Clone, Copy, PartialEq)]
+pub enum EventTime {
+    Gives,
+    /// It keeps both, if all its streams have them.
+    Keeps,
+    /// It keeps those of the stream that it is called on, whatever its arguments have.
+    KeepsOwn,
+    /// It keeps event time, but not the order.
+    Shuffles,
+    /// It needs event time in all its streams, and its results have it.
+    Needs,
+    /// It keeps the order, but not each record's time.
+    Blurs,
+    Drops,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -46,6 +64,12 @@ pub enum Keeps {
     WrittenTypes,
     /// The batch's own records, for no longer than the batch.
     Lent,
+    /// The progress of its source partitions.
+    Watermark,
+    /// A value for each open window of event time.
+    Windows {
+        is_keyed: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -57,6 +81,10 @@ pub enum Argument {
     Length,
     Slide,
     Timeout,
+    /// A duration that may be zero.
+    Lateness,
+    /// `tumbling(..)`, `sliding(..)` or `sessions(..)`.
+    Windows,
     /// A number that must not be zero.
     Count,
     Value,
@@ -65,6 +93,10 @@ pub enum Argument {
 const NONE: &[&[Argument]] = &[&[]];
 const FUNCTION: &[&[Argument]] = &[&[Function]];
 const STREAM: &[&[Argument]] = &[&[Stream]];
+const IN_WINDOWS: &[&[Argument]] = &[&[Windows]];
+const REDUCING_IN_WINDOWS: &[&[Argument]] = &[&[Windows, Function]];
+const EVENT_WINDOWS: &[&str] =
+    &["reduce_by_key_in", "aggregate_by_key_in", "count_by_value_in", "reduce_in", "aggregate_in", "count_in"];
 const WINDOW: &[&[Argument]] = &[&[Length], &[Length, Slide]];
 const REDUCING: &[&[Argument]] =
     &[&[Function, Length], &[Function, Length, Slide], &[Function, Inverse, Length, Slide]];
@@ -75,11 +107,20 @@ const fn narrow(
     forms: &'static [&'static [Argument]],
     usage: &'static str,
 ) -> Operator {
-    Operator { name, kind, forms, usage, starts_stage: false, timed: None }
+    Operator { name, kind, forms, usage, starts_stage: false, timed: None, event_time: EventTime::Keeps }
 }
 
 const fn wide(name: &'static str, kind: Kind, forms: &'static [&'static [Argument]], usage: &'static str) -> Operator {
-    Operator { starts_stage: true, ..narrow(name, kind, forms, usage) }
+    Operator { starts_stage: true, event_time: EventTime::Drops, ..narrow(name, kind, forms, usage) }
+}
+
+const fn time(event_time: EventTime, operator: Operator) -> Operator {
+    Operator { event_time, ..operator }
+}
+
+const fn windowed(name: &'static str, is_keyed: bool, forms: &'static [&'static [Argument]]) -> Operator {
+    let usage = if forms[0].len() == 1 { "tumbling(1min)" } else { "tumbling(1min), |a, b| .." };
+    time(EventTime::Needs, wide(name, Stateful(Keeps::Windows { is_keyed }), forms, usage))
 }
 
 const fn timed(parameters: usize, operator: Operator) -> Operator {
@@ -93,18 +134,21 @@ pub const OPERATORS: &[Operator] = &[
     narrow("filter", Rdd, FUNCTION, "|record| .."),
     narrow("filter_map", Rdd, FUNCTION, "|record| Some(..)"),
     narrow("inspect", Rdd, FUNCTION, "|record| .."),
-    narrow("map_partitions", Rdd, FUNCTION, "|records| .."),
-    narrow("glom", Rdd, NONE, ""),
+    time(EventTime::Blurs, narrow("map_partitions", Rdd, FUNCTION, "|records| ..")),
+    time(EventTime::Blurs, narrow("glom", Rdd, NONE, "")),
     narrow("key_by", Rdd, FUNCTION, "|record| .."),
     narrow("union", Rdd, STREAM, "other"),
-    wide("cache", Rdd, NONE, ""),
+    time(EventTime::Keeps, wide("cache", Rdd, NONE, "")),
     wide("repartition", Lifted, &[&[Count]], "4"),
     wide("count", Lifted, NONE, ""),
     wide("count_by_value", Lifted, NONE, ""),
     wide("reduce", Lifted, FUNCTION, "|a, b| .."),
-    timed(2, narrow("transform", Lifted, FUNCTION, "|rdd, time| ..")),
-    timed(3, narrow("transform_with", Lifted, &[&[Stream, Function]], "other, |left, right, time| ..")),
-    wide("by_ref", Stateful(Keeps::Lent), NONE, ""),
+    time(EventTime::Drops, timed(2, narrow("transform", Lifted, FUNCTION, "|rdd, time| .."))),
+    time(
+        EventTime::Drops,
+        timed(3, narrow("transform_with", Lifted, &[&[Stream, Function]], "other, |left, right, time| ..")),
+    ),
+    time(EventTime::Keeps, wide("by_ref", Stateful(Keeps::Lent), NONE, "")),
     narrow("keys", Keyed, NONE, ""),
     narrow("values", Keyed, NONE, ""),
     narrow("map_values", Keyed, FUNCTION, "|value| .."),
@@ -125,6 +169,20 @@ pub const OPERATORS: &[Operator] = &[
     wide("reduce_by_key_and_window", Stateful(Keeps::ReductionByKey), REDUCING, "|a, b| .., 30s, 10s"),
     wide("update_state_by_key", Stateful(Keeps::ValueByKey), FUNCTION, "|values, state| Some(..)"),
     timed(4, wide("map_with_state", Stateful(Keeps::WrittenTypes), FUNCTION, "|key, value, state| ..")),
+    time(
+        EventTime::Gives,
+        wide("event_time", Stateful(Keeps::Watermark), &[&[Function, Lateness]], "|record| .., 30s"),
+    ),
+    narrow("idle_after", Modifier(&["event_time"]), &[&[Timeout]], "1min"),
+    narrow("close_when_idle", Modifier(&["event_time"]), NONE, ""),
+    wide("late_records", View, NONE, ""),
+    windowed("reduce_by_key_in", true, REDUCING_IN_WINDOWS),
+    windowed("aggregate_by_key_in", true, IN_WINDOWS),
+    windowed("count_by_value_in", true, IN_WINDOWS),
+    windowed("reduce_in", false, REDUCING_IN_WINDOWS),
+    windowed("aggregate_in", false, IN_WINDOWS),
+    windowed("count_in", false, IN_WINDOWS),
+    narrow("early_results", Modifier(EVENT_WINDOWS), NONE, ""),
     narrow("initial_state", Modifier(&["update_state_by_key", "map_with_state"]), &[&[Value]], "[(key, state)]"),
     narrow("timeout", Modifier(&["map_with_state"]), &[&[Timeout]], "30min"),
     narrow("skip_bad_records", Modifier(&["try_map"]), NONE, ""),

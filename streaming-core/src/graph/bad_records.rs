@@ -5,9 +5,8 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use crate::rdd::failure::raise;
-use crate::rdd::map_side::Partitions;
 use crate::rdd::narrow::{per_record, per_record_with, reshape};
-use crate::rdd::stage::computed;
+use crate::rdd::timing::in_place;
 use crate::rdd::{Data, Operator, Rdd};
 use crate::{BoxError, DeadLetter, Error, Saved, Tick};
 
@@ -38,7 +37,7 @@ pub fn set_aside<T: Data>(tried: impl Rdd<Item = Tried<T>>, tick: &Tick) -> Arc<
 }
 
 fn counting<T: Data>(tick: &Tick) -> impl Operator<Tried<T>, Item = Tried<T>> {
-    computed("set bad records aside", Partitions, |partitions: Vec<Vec<Tried<T>>>| {
+    let count = |partitions: Vec<Vec<Tried<T>>>| {
         let mut bad = partitions.iter().flatten().filter_map(|tried| tried.as_ref().err());
         if let Some(first) = bad.next() {
             let records = 1 + bad.count() as u64;
@@ -46,7 +45,8 @@ fn counting<T: Data>(tick: &Tick) -> impl Operator<Tried<T>, Item = Tried<T>> {
             tick.count_bad_records(records);
         }
         partitions
-    })
+    };
+    in_place("set bad records aside", count, std::convert::identity::<Vec<Tried<T>>>)
 }
 
 pub fn good<T>(tried: impl Rdd<Item = Tried<T>>) -> impl Rdd<Item = T> {

@@ -6,6 +6,7 @@ use std::marker::PhantomData;
 
 use super::Visitor;
 use super::bad_records::Tried;
+use crate::event_time::{Origins, Watermark};
 use crate::rdd::failure::{OrRaise, catch};
 use crate::rdd::{Pass, Rdd, step_line};
 use crate::{Batch, Input, Result, Source};
@@ -61,11 +62,13 @@ impl<S: Input> InputDStream<S> {
         S: Source<'b, T>,
     {
         let batches = self.batches.front().map_or(&[][..], Queued::readable);
-        InputRdd::<S, T> { batches, records: PhantomData }
+        InputRdd::<S, T> { input: self.name, queued: self.batches.front(), batches, records: PhantomData }
     }
 }
 
 struct InputRdd<'b, S: Input, T> {
+    input: &'static str,
+    queued: Option<&'b Queued<S::Batch>>,
     batches: &'b [(usize, S::Batch)],
     /// Holds no `T`, so it may be shared between threads whatever `T` is.
     records: PhantomData<fn() -> T>,
@@ -109,5 +112,13 @@ impl<'b, S: Source<'b, T>, T> Rdd for InputRdd<'b, S, T> {
 
     fn describe(&self, stage: usize, lines: &mut Vec<String>) {
         lines.push(step_line(stage, format_args!("input of {} partitions", self.prepare())));
+    }
+
+    fn watermark(&self) -> Option<Watermark> {
+        None
+    }
+
+    fn origins(&self) -> Origins {
+        Origins::of(self.input, self.queued.into_iter().flat_map(Queued::batches), !self.batches.is_empty())
     }
 }

@@ -1,15 +1,13 @@
 //! How the generated code joins named streams into one batch's lineage.
 
-use std::convert::identity;
 use std::marker::PhantomData;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
 use super::DStream;
 use crate::rdd::failure::Named;
-use crate::rdd::map_side::Partitions;
-use crate::rdd::stage::computed;
-use crate::rdd::{Data, Operator, Pass, Rdd, tasks};
+use crate::rdd::timing::cached;
+use crate::rdd::{Data, Operator, Pass, Rdd, forward_time, tasks};
 
 /// One batch's RDD of the named stream `S`, under a type that says no more than that.
 ///
@@ -62,6 +60,8 @@ impl<'b, S: DStream<'b, Batch>, Batch> Drop for Lineage<'b, S, Batch> {
 impl<'b, S: DStream<'b, Batch>, Batch> Rdd for Lineage<'b, S, Batch> {
     type Item = S::Item;
 
+    forward_time!(self => *self.rdd());
+
     fn prepare(&self) -> usize {
         self.rdd().prepare()
     }
@@ -103,6 +103,8 @@ pub fn sealed<W: FnOnce() -> Option<R>, R: Rdd>(rdd: R, _: W) -> Sealed<W> {
 
 impl<W: Witness<Rdd: Rdd>> Rdd for Sealed<W> {
     type Item = <W::Rdd as Rdd>::Item;
+
+    forward_time!(self => *self.0);
 
     fn prepare(&self) -> usize {
         self.0.prepare()
@@ -165,6 +167,8 @@ struct Declaring<R, F>(R, F);
 impl<R: Rdd, T, F: Fn(R::Item) -> T + Send + Sync> Rdd for Declaring<R, F> {
     type Item = T;
 
+    forward_time!(self => self.0);
+
     fn prepare(&self) -> usize {
         self.0.prepare()
     }
@@ -185,7 +189,7 @@ impl<R: Rdd, T, F: Fn(R::Item) -> T + Send + Sync> Rdd for Declaring<R, F> {
 
 /// A stream that is used twice, and so computed once.
 pub fn shared<T: Data>(rdd: impl Rdd<Item = T>) -> impl Rdd<Item = T> {
-    computed("cache", Partitions, identity).apply(rdd)
+    cached().apply(rdd)
 }
 
 /// A stateful stream in the hands of its only consumer, which may take its records without a copy.
@@ -193,6 +197,8 @@ pub struct Sole<R>(pub Arc<R>);
 
 impl<R: Rdd> Rdd for Sole<R> {
     type Item = R::Item;
+
+    forward_time!(self => *self.0);
 
     fn prepare(&self) -> usize {
         R::prepare(&self.0)

@@ -5,11 +5,11 @@
 use std::borrow::Borrow;
 use std::time::Duration;
 
+pub use crate::event_time::{EventClock, Late, Timing, event_time, late_records};
 use crate::rdd::exchange::Local;
 use crate::rdd::keyed_steps::{self, twice};
-use crate::rdd::map_side::Partitions;
 use crate::rdd::narrow::reshape;
-use crate::rdd::stage::stage;
+use crate::rdd::timing::in_place;
 use crate::rdd::{Data, Key, Operator, Pair, Portable, Rdd, steps};
 use crate::state::{self, Frame, KeyedState, RecordWindow, ReducedWindow, Snapshots, State, StateValue};
 use crate::{Storable, Tick, Time};
@@ -32,7 +32,7 @@ fn lending<'b, B: ?Sized + Sync + 'b, T: Borrow<B> + Send + Sync>(
         *held = partitions;
         held.iter().collect()
     };
-    stage("by_ref", Partitions, split, |records: &'b Vec<T>| records.iter().map(T::borrow))
+    in_place("by_ref", split, |records: &'b Vec<T>| records.iter().map(T::borrow))
 }
 
 /// The bounds of all state, so that their failure reads the same wherever it is met.

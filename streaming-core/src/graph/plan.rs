@@ -124,6 +124,10 @@ impl Plan {
         chart
     }
 
+    pub(crate) fn has_event_time(&self) -> bool {
+        self.nodes.iter().flat_map(|node| node.steps).any(|&(name, _)| name == "event_time")
+    }
+
     pub(crate) fn is_stateful(&self) -> bool {
         self.nodes.iter().any(|node| node.role == Role::State)
     }

@@ -98,6 +98,8 @@ pub(crate) struct Named<R> {
 impl<R: Rdd> Rdd for Named<R> {
     type Item = R::Item;
 
+    forward_time!(self => self.rdd);
+
     fn prepare(&self) -> usize {
         blame(self.name, || self.rdd.prepare())
     }

@@ -92,6 +92,8 @@ impl<'b, R: Rdd<Item: Portable<'b>>> Rdd for Whole<'b, R> {
     fn describe(&self, stage: usize, lines: &mut Vec<String>) {
         self.parent.describe(stage, lines);
     }
+
+    untimed!();
 }
 
 /// What process 0 made of a whole RDD. The others have `None`, which has no partitions.
@@ -118,4 +120,6 @@ impl<R: Rdd> Rdd for Leaders<R> {
     fn describe(&self, stage: usize, lines: &mut Vec<String>) {
         self.0.iter().for_each(|rdd| rdd.describe(stage, lines));
     }
+
+    untimed!();
 }

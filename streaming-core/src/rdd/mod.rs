@@ -3,6 +3,34 @@
 //! Narrow steps push each record into the next one's closure, so a stage compiles to one loop. Users meet RDDs in
 //! `foreach_rdd` and `transform`, through [`Transformations`], [`KeyedTransformations`] and [`Actions`].
 
+/// Implements the event-time methods of [`Rdd`] for a step that has its parent's partitions and watermark.
+macro_rules! forward_time {
+    ($this:ident => $parent:expr) => {
+        fn watermark(&$this) -> Option<$crate::event_time::Watermark> {
+            $crate::rdd::Rdd::watermark(&$parent)
+        }
+
+        fn origins(&$this) -> $crate::event_time::Origins {
+            $crate::rdd::Rdd::origins(&$parent)
+        }
+    };
+}
+
+/// The same, for a step after which there is no event time and no order of source partitions.
+macro_rules! untimed {
+    () => {
+        fn watermark(&self) -> Option<$crate::event_time::Watermark> {
+            None
+        }
+
+        fn origins(&self) -> $crate::event_time::Origins {
+            $crate::event_time::Origins::default()
+        }
+    };
+}
+
+pub(crate) use forward_time;
+
 mod actions;
 pub(crate) mod digest;
 pub(crate) mod exchange;
@@ -20,6 +48,7 @@ pub(crate) mod stand_in;
 pub(crate) mod steps;
 pub(crate) mod table;
 pub(crate) mod tasks;
+pub(crate) mod timing;
 mod transformations;
 mod union;
 
@@ -33,6 +62,7 @@ pub(crate) use self::operator::Operator;
 pub use self::portable::Portable;
 pub use self::stage::parallelize;
 pub use self::transformations::Transformations;
+use crate::event_time::{Origins, Watermark};
 
 /// The records of one batch, in partitions, not yet computed.
 ///
@@ -63,6 +93,14 @@ pub trait Rdd: Send + Sync + Sized {
 
     /// Adds a line for this step, and those before it, indented by `stage`.
     fn describe(&self, stage: usize, lines: &mut Vec<String>);
+
+    /// If the records have event time, how far it has come with this batch. It prepares what it must to tell.
+    #[doc(hidden)]
+    fn watermark(&self) -> Option<Watermark>;
+
+    /// The source partitions behind a prepared RDD, if no step has mixed them.
+    #[doc(hidden)]
+    fn origins(&self) -> Origins;
 }
 
 /// Whether a partition will be asked for again, which decides if computed records are moved or kept and cloned.
@@ -81,6 +119,8 @@ macro_rules! shared_handle {
     ($handle:ty) => {
         impl<R: Rdd> Rdd for $handle {
             type Item = R::Item;
+
+            forward_time!(self => **self);
 
             fn prepare(&self) -> usize {
                 R::prepare(self)

@@ -79,6 +79,8 @@ impl<T, I: IntoIterator, F: Fn(Vec<T>) -> I + Send + Sync> Step<T> for PerPartit
 impl<R: Rdd, S: Step<R::Item>> Rdd for Narrow<R, S> {
     type Item = S::Item;
 
+    forward_time!(self => self.parent);
+
     fn prepare(&self) -> usize {
         self.parent.prepare()
     }

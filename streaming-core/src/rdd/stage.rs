@@ -6,6 +6,7 @@ use super::failure::raise;
 use super::map_side::MapSide;
 use super::{Data, Operator, Pass, Rdd, step_line};
 use crate::Error;
+use crate::event_time::{Origins, Watermark};
 
 /// When this stage is prepared, `map_side` runs the parent's, and `split` makes an input per partition of the result.
 /// `work` turns an input into records once, inside the first task that asks for them, so that they are still in that
@@ -16,7 +17,14 @@ pub(crate) fn stage<T, M: MapSide<T>, I: Send, O: IntoIterator<Item: Data>>(
     split: impl FnOnce(M::Output) -> Vec<I> + Send,
     work: impl Fn(I) -> O + Send + Sync,
 ) -> impl Operator<T, Item = O::Item> {
-    Stage { name, parent: (), start: Mutex::new(Some((map_side, split))), work, partitions: OnceLock::new() }
+    Stage {
+        name,
+        parent: (),
+        start: Mutex::new(Some((map_side, split))),
+        work,
+        partitions: OnceLock::new(),
+        watermark: OnceLock::new(),
+    }
 }
 
 /// A stage whose records are all known once it is prepared.
@@ -70,6 +78,8 @@ struct Stage<R, M, S, W, I, T> {
     start: Mutex<Option<(M, S)>>,
     work: W,
     partitions: OnceLock<Vec<Mutex<Partition<I, T>>>>,
+    /// Kept, since a stream that is used twice would double the calls for it.
+    watermark: OnceLock<Option<Watermark>>,
 }
 
 enum Partition<I, T> {
@@ -87,8 +97,8 @@ where
     type Item = T;
 
     fn apply(self, parent: impl Rdd<Item = P>) -> impl Rdd<Item = T> {
-        let Self { name, start, work, partitions, .. } = self;
-        Stage { name, parent, start, work, partitions }
+        let Self { name, start, work, partitions, watermark, .. } = self;
+        Stage { name, parent, start, work, partitions, watermark }
     }
 }
 
@@ -141,6 +151,15 @@ where
         lines.push(step_line(stage, self.name));
         self.parent.describe(stage + 1, lines);
     }
+
+    fn watermark(&self) -> Option<Watermark> {
+        self.watermark.get_or_init(|| self.parent.watermark()).clone()
+    }
+
+    /// The macro lets only stages that keep their parent's partitions come before `event_time`.
+    fn origins(&self) -> Origins {
+        self.parent.origins()
+    }
 }
 
 /// Nested iterators are much faster pushing than being pulled, but a `Vec`'s own needs no copy at all.
@@ -181,4 +200,6 @@ impl Rdd for Nothing {
     }
 
     fn describe(&self, _: usize, _: &mut Vec<String>) {}
+
+    untimed!();
 }

@@ -1,12 +1,11 @@
 //! Lazy steps on any RDD.
 
-use std::convert::identity;
 use std::sync::Arc;
 
 use super::keyed_steps::{self, as_keys, both_sides};
-use super::map_side::Partitions;
 use super::narrow::{per_partition, per_record};
-use super::stage::{computed, even_slices};
+use super::stage::even_slices;
+use super::timing::cached;
 use super::union::Union;
 use super::{Data, Key, Operator, Rdd, steps};
 use crate::BoxError;
@@ -79,7 +78,7 @@ pub trait Transformations: Rdd {
     where
         Self::Item: Data,
     {
-        Arc::new(computed("cache", Partitions, identity).apply(self))
+        Arc::new(cached().apply(self))
     }
 
     /// The records in the order of their keys; equal ones keep their order. Use `Reverse` to descend.

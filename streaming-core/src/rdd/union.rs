@@ -3,6 +3,7 @@
 use std::sync::OnceLock;
 
 use super::{Pass, Rdd, step_line};
+use crate::event_time::{Origins, Watermark};
 
 pub(super) struct Union<L, R> {
     left: L,
@@ -49,5 +50,13 @@ impl<L: Rdd, R: Rdd<Item = L::Item>> Rdd for Union<L, R> {
         self.left.describe(stage, lines);
         lines.push(step_line(stage, "and"));
         self.right.describe(stage, lines);
+    }
+
+    fn watermark(&self) -> Option<Watermark> {
+        Some(self.left.watermark()?.least(self.right.watermark()?))
+    }
+
+    fn origins(&self) -> Origins {
+        self.left.origins().then(self.right.origins())
     }
 }

@@ -178,7 +178,7 @@ impl Checker {
         let misplaced = |wanted| format!("expected {wanted} here: write `.{}({})`", operator.name, operator.usage);
         match (kind, expr) {
             (Argument::Stream | Argument::Sink, Expr::Closure(_)) => self.refuse(expr, misplaced("a name")),
-            (Argument::Length | Argument::Slide | Argument::Timeout, Expr::Closure(_)) => {
+            (Argument::Length | Argument::Slide | Argument::Timeout | Argument::Lateness, Expr::Closure(_)) => {
                 self.refuse(expr, misplaced("a duration"))
             }
             (Argument::Function | Argument::Inverse, Expr::Lit(_)) => self.refuse(expr, misplaced("a closure")),
@@ -186,10 +186,16 @@ impl Checker {
                 self.refuse(expr, misplaced("at least 1"))
             }
             (Argument::Stream, _) => self.chain(expr, Place::Argument).map(Given::Stream),
+            (Argument::Windows, _) => self.windows(expr),
             (Argument::Sink, _) => self.use_sink(expr).map(Given::Sink),
             // The compiler would only add that it cannot find the name.
             _ if free_names(expr).iter().any(|name| self.is_refused(name)) => None,
-            (Argument::Length | Argument::Slide | Argument::Timeout, _) => self.duration(expr).map(Given::Duration),
+            (Argument::Lateness, Expr::Lit(ExprLit { lit: Lit::Int(zero), .. })) if zero.base10_digits() == "0" => {
+                Some(Given::Duration(crate::duration::Duration { written: expr.clone(), millis: Some(0) }))
+            }
+            (Argument::Length | Argument::Slide | Argument::Timeout | Argument::Lateness, _) => {
+                self.duration(expr).map(Given::Duration)
+            }
             _ => {
                 if operator.name != "foreach_rdd" {
                     self.sees_no_mutable_parameter(expr);
@@ -235,9 +241,12 @@ impl Checker {
                 parent.uses += 1;
                 chain.root.view = View::Snapshots;
             }
+            Kind::View if name == "late_records" && on_root && ends_in("event_time") => chain.root.view = View::Late,
             Kind::View => {
                 let ending = if name == "dead_letters" {
                     "an input, or of a typed `let` that ends in `try_map`"
+                } else if name == "late_records" {
+                    "a typed `let` that ends in `event_time`"
                 } else {
                     "a typed `let` that ends in `map_with_state`"
                 };

@@ -6,6 +6,7 @@ mod chain;
 mod names;
 mod signature;
 mod slides;
+mod windows;
 
 use std::collections::HashMap;
 use std::fmt::Display;
@@ -212,6 +213,11 @@ impl Checker {
                 self.error(item, "`by_ref` lends owned records: declare `&str` or `&Record`")
             }
             (Kind::Stateful(Keeps::ValueByKey), Type::Tuple(pair))
+                if pair.elems.len() == 2 && types::borrows(&pair.elems[1]) =>
+            {
+                self.error(&pair.elems[1], owned);
+            }
+            (Kind::Stateful(Keeps::Windows { .. }), Type::Tuple(pair))
                 if pair.elems.len() == 2 && types::borrows(&pair.elems[1]) =>
             {
                 self.error(&pair.elems[1], owned);

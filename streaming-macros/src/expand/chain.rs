@@ -84,7 +84,7 @@ impl Writer<'_> {
     fn root_item(&self, root: &Root) -> TokenStream {
         let (core, stream) = (self.core, &self.pipeline.streams[root.stream]);
         match root.view {
-            View::Records => self.item_type(&stream.item, false),
+            View::Records | View::Late => self.item_type(&stream.item, false),
             View::DeadLetters => quote!(#core::DeadLetter),
             View::Snapshots => {
                 let types = stream.last_call().into_iter().flat_map(|call| &call.types);

@@ -162,8 +162,12 @@ impl Writer<'_> {
         [rdd].into_iter().chain(self.snapshots(at))
     }
 
-    /// Where the stream at `at` leaves its state for `state_snapshots`, if it has such state.
+    /// Where the stream at `at` leaves what `state_snapshots` or `late_records` gives, if it has such a view.
     pub(super) fn snapshots(&self, at: usize) -> Option<Need> {
+        if let (_, Keeps::Watermark) = self.pipeline.streams[at].stateful()? {
+            let (core, item) = (self.core, self.item_type(&self.pipeline.streams[at].item, false));
+            return Some(Need::cloned(numbered("snapshots", at), quote!(#core::__private::Late<#item>)));
+        }
         let (call, Keeps::WrittenTypes) = self.pipeline.streams[at].stateful()? else { return None };
         let (core, types) = (self.core, call.types.iter().map(|ty| types::living(ty, "'batch")));
         Some(Need::cloned(numbered("snapshots", at), quote!(#core::__private::Snapshots<'batch, #(#types),*>)))
@@ -197,9 +201,10 @@ impl Writer<'_> {
         let shared = quote!(::core::clone::Clone::clone(&#rdd));
         match root.view {
             View::DeadLetters => quote!(#shared.map(#core::__private::dead_letters)),
-            View::Snapshots => {
+            View::Snapshots | View::Late => {
+                let view = if root.view == View::Late { quote!(late_records) } else { quote!(state_snapshots) };
                 let (mapped, snapshots) = (local("mapped"), quote!(::core::clone::Clone::clone(&#snapshots)));
-                quote!(#shared.map(|#mapped| #core::__private::state_snapshots(#mapped, #snapshots)))
+                quote!(#shared.map(|#mapped| #core::__private::#view(#mapped, #snapshots)))
             }
             View::Records if stream.sets_aside => quote!(#shared.map(#core::__private::good)),
             View::Records if stream.uses > 1 => shared,

@@ -27,6 +27,10 @@ pub fn fallback(core: &TokenTree, function: &ItemFn, error: Option<&Error>) -> T
                     #core::__private::Slide::UNKNOWN
                 }
 
+                pub const fn timing(_: &[#core::__private::Timing]) -> #core::__private::Timing {
+                    #core::__private::Timing::UNKNOWN
+                }
+
                 pub fn new(_: &mut #core::Plan, _: impl ::core::marker::Sized, _: impl ::core::marker::Sized) -> (Self, #core::__private::StreamId) {
                     loop {}
                 }

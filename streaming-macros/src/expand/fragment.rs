@@ -21,6 +21,7 @@ impl Writer<'_> {
         let (count, last) = (self.pipeline.inputs().len(), streams.len() - 1);
         let [ids, inputs] = ["id", "input"].map(|name| (0..count).map(move |at| numbered(name, at)));
         let ((types, bounds), slide) = (self.batch_generics(), self.slide_function());
+        let timing = self.timing_function();
         let (values, value_types): (Vec<_>, Vec<_>) =
             self.values().map(|(at, parameter)| (&parameter.name, self.held_type(at, parameter))).unzip();
         let values = quote_spanned!(ours(name.span())=> (#(#values,)*): (#(#value_types,)*));
@@ -46,6 +47,7 @@ impl Writer<'_> {
                 #[doc(hidden)]
                 impl<'pipeline> #name<'pipeline> {
                     #slide
+                    #timing
 
                     pub fn new(
                         #plan: &mut #core::Plan,

@@ -17,6 +17,7 @@ impl Writer<'_> {
         let core = self.core;
         let [plan, tick, jobs, visitor, finish] = ["plan", "tick", "jobs", "visitor", "finish"].map(local);
         let (title, interval, slide_checks) = (text(name), self.duration(interval), self.slide_checks());
+        let timing_checks = self.timing_checks();
         let (mut parts, readable) = (self.streams(), self.readable());
         let (generics, connectors, parameters) = self.bind(&mut parts);
         let run =
@@ -41,6 +42,7 @@ impl Writer<'_> {
             #visibility fn #name<#lifetimes #connectors>(#parameters) -> impl #core::Graph {
                 #items
                 #slide_checks
+                #timing_checks
                 #readable
 
                 struct __Graph<#lifetimes #(#types: #bounds),*> {

@@ -7,6 +7,7 @@
 mod chain;
 mod closure;
 mod compute;
+mod event_time;
 mod fallback;
 mod fragment;
 mod graph;
@@ -14,6 +15,7 @@ mod readable;
 mod slides;
 mod state;
 mod streams;
+mod timing;
 
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{format_ident, quote};

@@ -29,6 +29,7 @@ impl Writer<'_> {
         let (plan, id, frame) = (local("plan"), numbered("id", at), numbered("frame", at));
         let (key, value) = match keeps {
             Keeps::WrittenTypes => (call.types[0].clone(), call.types[1].clone()),
+            Keeps::Windows { is_keyed } => self.windowed_types(is_keyed, item),
             _ => self.key_and_value(keeps, item),
         };
         let [item, key, value] = [item, &key, &value].map(|ty| types::living(ty, "'static"));
@@ -46,6 +47,11 @@ impl Writer<'_> {
                     new: quote!(::std::vec::Vec::new()),
                     check: TokenStream::new(),
                 };
+            }
+            Keeps::Watermark => return self.event_clock(at, call),
+            Keeps::Windows { .. } => {
+                let (ty, new, setting) = self.windows(at, call, &value);
+                (ty, new, setting, by_key)
             }
             Keeps::Records => records(quote!(#item)),
             Keeps::RecordsToGroup => records(quote!((#key, <#value as ::core::iter::IntoIterator>::Item))),

@@ -78,6 +78,7 @@ impl Writer<'_> {
             let view = match chain.root.view {
                 View::Records => None,
                 View::DeadLetters => Some(quote!(("dead_letters", false))),
+                View::Late => Some(quote!(("late_records", true))),
                 View::Snapshots => Some(quote!(("state_snapshots", true))),
             };
             let calls = chain.calls.iter().flat_map(|call| {

@@ -1,0 +1,19 @@
+//! Event time: when records say that they happened, and how far their sources have come.
+//!
+//! `event_time` decides once which records are late, so no later step sees one behind its watermark.
+
+mod checks;
+mod clock;
+mod origins;
+mod plan;
+mod progress;
+mod step;
+mod timestamp;
+mod watermark;
+
+pub use self::checks::Timing;
+pub use self::clock::EventClock;
+pub use self::origins::{Origins, SourcePartition};
+pub use self::step::{Late, event_time, late_records};
+pub use self::timestamp::Timestamp;
+pub use self::watermark::Watermark;
