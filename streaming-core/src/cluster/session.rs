@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crossbeam::channel::{self, Receiver, Sender};
 use serde::{Deserialize, Serialize};
@@ -93,7 +93,9 @@ fn carry(
     hooks.refill.limit = Some(SPARE_BUFFERS);
     let local = ProcessBuilder::new_typed_vector(1, hooks.refill.clone(), None);
     let (mut builders, threads) = initialize_networking_from_sockets(local, wires.collect(), cluster.index, 1, hooks)?;
-    let mut worker = Worker::new(timely::WorkerConfig::default(), Allocator::Tcp(builders.remove(0).build()), None);
+    let (config, allocator) = (timely::WorkerConfig::default(), Allocator::Tcp(builders.remove(0).build()));
+    // A worker without a start time never parks.
+    let mut worker = Worker::new(config.idle_spin(Duration::ZERO), allocator, Some(Instant::now()));
     let lanes = ends.map(|ends| Lane::new(&mut worker, ends));
     started();
     Carrier { cluster, lanes, farewells: vec![None; cluster.peers.len()], worker }.run(ending, &broken);
