@@ -5,6 +5,8 @@
 #[doc(hidden)]
 #[path = "private.rs"]
 pub mod __private;
+#[allow(missing_docs, reason = "it is public only for generated code")]
+mod calls;
 mod checkpoint;
 #[cfg(feature = "cluster")]
 mod cluster;

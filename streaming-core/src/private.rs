@@ -5,6 +5,7 @@ pub use std::time::Duration;
 
 pub use streaming_macros::stream;
 
+pub use crate::calls::{Calls, map_async, map_async_keeping, map_async_skipping};
 pub use crate::graph::bad_records::*;
 pub use crate::graph::input::InputDStream;
 pub use crate::graph::job::JobSet;

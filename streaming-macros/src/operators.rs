@@ -62,6 +62,8 @@ pub enum Keeps {
     ValueByKey,
     /// The key and state types that are written after its name.
     WrittenTypes,
+    /// Nothing but its settings: the answers to its calls are in the log.
+    Answers,
     /// The batch's own records, for no longer than the batch.
     Lent,
     /// The progress of its source partitions.
@@ -149,6 +151,9 @@ pub const OPERATORS: &[Operator] = &[
         timed(3, narrow("transform_with", Lifted, &[&[Stream, Function]], "other, |left, right, time| ..")),
     ),
     time(EventTime::Keeps, wide("by_ref", Stateful(Keeps::Lent), NONE, "")),
+    time(EventTime::Keeps, wide("map_async", Stateful(Keeps::Answers), FUNCTION, "async |record| Ok(..)")),
+    narrow("concurrency", Modifier(&["map_async"]), &[&[Count]], "16"),
+    narrow("retries", Modifier(&["map_async"]), &[&[Value]], "3"),
     narrow("keys", Keyed, NONE, ""),
     narrow("values", Keyed, NONE, ""),
     narrow("map_values", Keyed, FUNCTION, "|value| .."),
@@ -184,8 +189,8 @@ pub const OPERATORS: &[Operator] = &[
     windowed("count_in", false, IN_WINDOWS),
     narrow("early_results", Modifier(EVENT_WINDOWS), NONE, ""),
     narrow("initial_state", Modifier(&["update_state_by_key", "map_with_state"]), &[&[Value]], "[(key, state)]"),
-    narrow("timeout", Modifier(&["map_with_state"]), &[&[Timeout]], "30min"),
-    narrow("skip_bad_records", Modifier(&["try_map"]), NONE, ""),
+    narrow("timeout", Modifier(&["map_with_state", "map_async"]), &[&[Timeout]], "30min"),
+    narrow("skip_bad_records", Modifier(&["try_map", "map_async"]), NONE, ""),
     wide("state_snapshots", View, NONE, ""),
     narrow("dead_letters", View, NONE, ""),
     timed(2, narrow("foreach_rdd", Output, FUNCTION, "|rdd, time| ..")),

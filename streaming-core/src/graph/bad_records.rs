@@ -8,7 +8,7 @@ use crate::rdd::failure::raise;
 use crate::rdd::narrow::{per_record, per_record_with, reshape};
 use crate::rdd::timing::in_place;
 use crate::rdd::{Data, Operator, Rdd};
-use crate::{BoxError, DeadLetter, Error, Saved, Tick};
+use crate::{BoxError, DeadLetter, Error, Saved, Tick, Time};
 
 /// A record, or why there is none.
 pub type Tried<T> = Result<T, Box<DeadLetter>>;
@@ -97,15 +97,26 @@ fn trying<T, U, E: Into<BoxError>, C: Serialize>(
         move |(partition, number), record| {
             *number += 1;
             let copy = copy(&record);
-            Some(f(record).map_err(|error| {
-                let origin = format!("`{stream}`, batch at {time}, partition {partition}, record {number}");
-                Box::new(DeadLetter { origin, error: error.into().to_string(), bytes: bytes_of(&copy) })
-            }))
+            Some(
+                f(record)
+                    .map_err(|error| dead_letter(stream, time, (*partition, *number), error.into().to_string(), &copy)),
+            )
         },
     )
 }
 
 #[cold]
+pub(crate) fn dead_letter(
+    stream: &str,
+    time: Time,
+    (partition, number): (usize, u64),
+    error: String,
+    record: &impl Serialize,
+) -> Box<DeadLetter> {
+    let origin = format!("`{stream}`, batch at {time}, partition {partition}, record {number}");
+    Box::new(DeadLetter { origin, error, bytes: bytes_of(record) })
+}
+
 fn bytes_of(record: &impl Serialize) -> Vec<u8> {
     let saved = Saved::new(record).unwrap_or_else(|error| raise(error));
     // JSON cannot hold every value, such as a map with tuples for keys. The stored form can.

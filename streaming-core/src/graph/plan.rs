@@ -128,6 +128,15 @@ impl Plan {
         self.nodes.iter().flat_map(|node| node.steps).any(|&(name, _)| name == "event_time")
     }
 
+    pub(crate) fn name_of(&self, stream: StreamId) -> &str {
+        &self.nodes[stream.0].name
+    }
+
+    /// Notes a mistake for `start` to report.
+    pub(crate) fn refuse(&mut self, problem: String) {
+        self.problems.push(problem);
+    }
+
     pub(crate) fn is_stateful(&self) -> bool {
         self.nodes.iter().any(|node| node.role == Role::State)
     }

@@ -231,7 +231,7 @@ impl Checker {
             }
             _ if matches!(name, "dead_letters" | "skip_bad_records")
                 && on_root
-                && (is_source || ends_in("try_map")) =>
+                && (is_source || ends_in("try_map") || ends_in("map_async")) =>
             {
                 parent.sets_aside = true;
                 chain.root.view = if name == "dead_letters" { View::DeadLetters } else { View::Records };
@@ -244,7 +244,7 @@ impl Checker {
             Kind::View if name == "late_records" && on_root && ends_in("event_time") => chain.root.view = View::Late,
             Kind::View => {
                 let ending = if name == "dead_letters" {
-                    "an input, or of a typed `let` that ends in `try_map`"
+                    "an input, or of a typed `let` that ends in `try_map` or `map_async`"
                 } else if name == "late_records" {
                     "a typed `let` that ends in `event_time`"
                 } else {
@@ -276,6 +276,8 @@ impl Checker {
             let (name, is_last) = (call.operator.name, at + 1 == chain.calls.len());
             let reason = if call.operator.kind == Kind::Stateful(Keeps::Lent) {
                 "holds the batch's records"
+            } else if call.operator.kind == Kind::Stateful(Keeps::Answers) {
+                "logs its answers for recovery"
             } else {
                 "keeps state between batches"
             };

@@ -138,6 +138,12 @@ impl Writer<'_> {
                 (quote_spanned!(span=> #core::rdd::Transformations::#method #(::<#item>)*), quote!())
             }
             Kind::Keyed => (quote_spanned!(span=> #core::rdd::KeyedTransformations::#method), quote!()),
+            Kind::Stateful(Keeps::Answers) => {
+                let aside = if ending.sets_aside { "_keeping" } else { "" };
+                let function = private(call.modifier("skip_bad_records").map_or(aside, |_| "_skipping"));
+                let item = ending.item.map(|item| self.item_type(item, false)).into_iter();
+                (quote_spanned!(span=> #function #(::<_, #item, _>)*), quote!(#tick, #state,))
+            }
             Kind::Stateful(keeps) => {
                 if matches!(keeps, Keeps::ValueByKey | Keeps::WrittenTypes) {
                     let initial = call.expr(Argument::Value);

@@ -18,16 +18,22 @@ impl Writer<'_> {
             // What it captures are references that last for the batch, while `compute` returns before that.
             closure.capture = Some(syn::Token![move](closure.inputs_begin.span()));
         }
+        if let (Expr::Async(future), None, "map_async") = (&*closure.body, closure.asyncness, call.operator.name) {
+            // As an async closure it can be given a result type, and it moves what it uses.
+            let block = &future.block;
+            (closure.asyncness, *closure.body) = (Some(future.async_token), syn::parse_quote!(#block));
+        }
         let Some(result) = self.open_result(call, &mut closure) else { return closure.into_token_stream() };
-        let ExprClosure { capture, inputs_begin, inputs, inputs_end, body, .. } = &closure;
+        let ExprClosure { asyncness, capture, inputs_begin, inputs, inputs_end, body, .. } = &closure;
         let body = if let Expr::Block(_) = **body { quote!(#body) } else { quote!({ #body }) };
-        quote!(#capture #inputs_begin #inputs #inputs_end -> #result #body)
+        quote!(#asyncness #capture #inputs_begin #inputs #inputs_end -> #result #body)
     }
 
     /// The result of a closure that does not tell it: one that only panics, or has nothing to tell its error type by.
     fn open_result(&self, call: &Call, closure: &mut ExprClosure) -> Option<TokenStream> {
         let (core, is_output) = (self.core, call.operator.kind == Kind::Output);
-        if !matches!(closure.output, ReturnType::Default) || !(is_output || call.operator.name == "try_map") {
+        let is_fallible = call.operator.name == "try_map" || closure.asyncness.is_some();
+        if !matches!(closure.output, ReturnType::Default) || !(is_output || is_fallible) {
             return None;
         }
         let mut exits = Exits::default();

@@ -102,7 +102,7 @@ impl Writer<'_> {
         let ([batch, tick], name, span) = (["batch", "tick"].map(local), text(&stream.name), span_of(stream));
         let named = quote_spanned!(span=> __core::__private::named(#name, rdd));
         let kept = match stream.stateful() {
-            None if stream.sets_aside => quote_spanned!(span=> __core::__private::set_aside(#named, tick)),
+            _ if stream.sets_aside => quote_spanned!(span=> __core::__private::set_aside(#named, tick)),
             None if stream.uses > 1 => quote_spanned!(span=> __core::__private::shared(#named)),
             _ => named,
         };

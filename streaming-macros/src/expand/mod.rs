@@ -4,6 +4,7 @@
 //! `'pipeline`, and `'any` stands for every batch in the bounds of sources and sinks. A lifetime inside a parameter's
 //! type is named after it, as `'table_1`.
 
+mod calls;
 mod chain;
 mod closure;
 mod compute;

@@ -48,6 +48,7 @@ impl Writer<'_> {
                     check: TokenStream::new(),
                 };
             }
+            Keeps::Answers => return self.calls(at, call),
             Keeps::Watermark => return self.event_clock(at, call),
             Keeps::Windows { .. } => {
                 let (ty, new, setting) = self.windows(at, call, &value);

@@ -160,7 +160,7 @@ impl StreamWriter<'_> {
             self.parts.fields.push((slide.clone(), quote!(#core::__private::Duration)));
         }
 
-        let mut borrowed = if keeps == Keeps::Lent {
+        let mut borrowed = if matches!(keeps, Keeps::Lent | Keeps::Answers) {
             self.parts.build.extend(quote!(let #field = #new;));
             self.parts.fields.push((field.clone(), ty.clone()));
             self.lend(&field, &ty, &quote!(self.#field))

@@ -38,7 +38,8 @@ fn files_in(path: &Path) -> Vec<PathBuf> {
 #[test]
 fn the_core_has_no_dyn_and_no_function_pointers() {
     let core = Path::new(env!("CARGO_MANIFEST_DIR")).join("../streaming-core/src");
-    let engine = ["rdd", "state", "graph", "runtime", "stored", "source.rs", "sink.rs", "tick.rs", "private.rs"];
+    let engine =
+        ["calls", "rdd", "state", "graph", "runtime", "stored", "source.rs", "sink.rs", "tick.rs", "private.rs"];
     let sources = ["decode", "lines", "memory", "files/source", "rate.rs", "socket.rs"];
     let kafka = ["kafka/source", "kafka/message.rs", "kafka/native.rs", "kafka/packed.rs"];
     let sources = sources.into_iter().chain(kafka);

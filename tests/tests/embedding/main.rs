@@ -1,5 +1,6 @@
 //! A run inside another program: async code, reads of state, calls to the outside, and the test kit.
 
+mod calls;
 mod kit;
 mod reads;
 mod running;
