@@ -8,7 +8,7 @@ use super::Visitor;
 use super::bad_records::Tried;
 use crate::event_time::{Origins, Watermark};
 use crate::rdd::failure::{OrRaise, catch};
-use crate::rdd::{Pass, Rdd, step_line};
+use crate::rdd::{Pass, Place, Rdd, step_line};
 use crate::{Batch, Input, Result, Source};
 
 /// A source, and the batches cut from it whose jobs are yet to finish.
@@ -106,8 +106,8 @@ impl<'b, S: Source<'b, T>, T> Rdd for InputRdd<'b, S, T> {
         self.locate(partition).map_or(0, |(_, batch, partition)| batch.records(partition))
     }
 
-    fn writer(&self, partition: usize) -> usize {
-        self.locate(partition).map_or(0, |(writer, ..)| writer)
+    fn place(&self, partition: usize) -> Place {
+        Place { branch: 0, writer: self.locate(partition).map_or(0, |(writer, ..)| writer) }
     }
 
     fn describe(&self, stage: usize, lines: &mut Vec<String>) {

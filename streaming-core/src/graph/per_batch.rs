@@ -33,7 +33,7 @@ pub fn repartition<'b, T: Data + Portable<'b>>(
     tick: &'b Tick,
     partitions: impl Borrow<usize>,
 ) -> impl Rdd<Item = T> {
-    steps::repartition(*partitions.borrow(), steps::slices_across(tick)).apply(parent)
+    steps::repartition_across(tick, *partitions.borrow()).apply(parent)
 }
 
 pub fn reduce_by_key<'b, K: Key + Portable<'b>, V: Data + Portable<'b>>(

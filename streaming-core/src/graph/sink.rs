@@ -63,7 +63,8 @@ pub fn write_to<T, O: Sink<T>>(rdd: impl Rdd<Item = T>, output: &mut SinkOutput<
     for turn in 0..turns {
         output.reopen_as(turn)?;
         let is_wanted = output.committed < Some(time);
-        let wanted = (0..partitions).filter(|&partition| is_wanted && (turns == 1 || rdd.writer(partition) == turn));
+        let wanted =
+            (0..partitions).filter(|&partition| is_wanted && (turns == 1 || rdd.place(partition).writer == turn));
         let parts = wanted.map(|partition| (partition, output.sink.part())).collect();
         let parts = tasks::each(parts, |(partition, mut part)| {
             let mut written = false;

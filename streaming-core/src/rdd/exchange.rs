@@ -1,30 +1,53 @@
-//! Takes a shuffle's rows to the processes that own their key groups. This is all that differs in a cluster.
+//! Takes records to the processes that are to work on them. This is all that differs in a cluster.
 
-use std::mem;
-
+use super::blocks::{Block, deal};
 use super::digest::Digest;
 use super::failure::OrRaise;
+pub(crate) use super::leader::to_leader;
 use super::map_side::MapSide;
+use super::place::StandIn;
 use super::portable::{Portable, pack, unpack};
-use super::shuffle::{GROUPS, Row, Rows, group_of};
-use super::{Key, Rdd, tasks};
+use super::shuffle::{GROUPS, Row, Rows, Shuffle};
+use super::stage::{even_slices, slice};
+use super::{Key, Pass, Rdd, tasks};
+use crate::Tick;
 use crate::stored::Reader;
-use crate::{Result, Tick};
 
 /// A shuffle whose rows go as far as the [`Reach`] says.
-pub(crate) struct Across<X, M>(pub X, pub M);
+pub(crate) struct Across<X, S>(pub X, pub S);
 
-impl<T, K, V, D: Carried<K>, X: Reach<K, V>, M: MapSide<T, Output = Vec<Rows<K, V, D>>>> MapSide<T> for Across<X, M> {
-    type Output = M::Output;
+impl<T, K, V, D: Carried<K>, X: Reach<K, V>, S: Shuffle<T, Row = Row<K, V, D>>> MapSide<T> for Across<X, S> {
+    type Output = Vec<Rows<K, V, D>>;
+    const DEALS: bool = X::DEALS;
 
-    fn run(self, parent: &impl Rdd<Item = T>) -> M::Output {
-        self.0.exchange(self.1.run(parent))
+    fn run(self, parent: &impl Rdd<Item = T>) -> Self::Output {
+        let is_alone = self.0.is_alone();
+        let tasks = self.1.sort(parent, is_alone && !StandIn::is_active());
+        if is_alone { by_group(tasks) } else { self.0.exchange(tasks, &branches(parent)) }
     }
+}
+
+fn by_group<T>(tasks: Vec<Vec<Vec<T>>>) -> Vec<Vec<Vec<T>>> {
+    let mut groups: Vec<Vec<Vec<T>>> = Vec::new();
+    for task in tasks {
+        groups.resize_with(groups.len().max(task.len()), Vec::new);
+        groups.iter_mut().zip(task).filter(|(_, rows)| !rows.is_empty()).for_each(|(group, rows)| group.push(rows));
+    }
+    groups
+}
+
+fn branches(rdd: &impl Rdd) -> Vec<u64> {
+    (0..rdd.prepare()).map(|partition| rdd.place(partition).branch).collect()
 }
 
 /// How far rows go: a batch's [`Tick`] reaches the whole cluster.
 pub(crate) trait Reach<K, V>: Copy + Send + Sync {
-    fn exchange<D: Carried<K>>(self, groups: Vec<Rows<K, V, D>>) -> Vec<Rows<K, V, D>>;
+    const DEALS: bool;
+
+    fn is_alone(self) -> bool;
+
+    /// Takes each task's rows by group, and gives the rows of this process's groups.
+    fn exchange<D: Carried<K>>(self, tasks: Vec<Rows<K, V, D>>, branches: &[u64]) -> Vec<Rows<K, V, D>>;
 }
 
 /// For an RDD that is all in this process.
@@ -32,23 +55,28 @@ pub(crate) trait Reach<K, V>: Copy + Send + Sync {
 pub(crate) struct Local;
 
 impl<K, V> Reach<K, V> for Local {
-    fn exchange<D>(self, groups: Vec<Rows<K, V, D>>) -> Vec<Rows<K, V, D>> {
-        groups
+    const DEALS: bool = false;
+
+    fn is_alone(self) -> bool {
+        true
+    }
+
+    fn exchange<D>(self, tasks: Vec<Rows<K, V, D>>, _: &[u64]) -> Vec<Rows<K, V, D>> {
+        by_group(tasks)
     }
 }
 
 impl<'b, K: Send + Portable<'b>, V: Send + Portable<'b>> Reach<K, V> for &'b Tick {
-    fn exchange<D: Carried<K>>(self, mut groups: Vec<Rows<K, V, D>>) -> Vec<Rows<K, V, D>> {
-        if self.peers.is_alone() {
-            return groups;
-        }
-        if groups.len() == 1 {
-            // A small shuffle has not sorted its rows into groups.
-            let mut sorted: Vec<_> = (0..GROUPS).map(|_| Vec::new()).collect();
-            groups.drain(..).flatten().flatten().for_each(|row| sorted[row.digest.group()].push(row));
-            groups.extend(sorted.into_iter().map(|rows| vec![rows]));
-        }
-        groups.resize_with(GROUPS, Vec::new);
+    const DEALS: bool = true;
+
+    fn is_alone(self) -> bool {
+        self.peers.is_alone()
+    }
+
+    fn exchange<D: Carried<K>>(self, tasks: Vec<Rows<K, V, D>>, branches: &[u64]) -> Vec<Rows<K, V, D>> {
+        let blocks = tasks.into_iter().zip(branches).flat_map(|(groups, &branch)| {
+            groups.into_iter().enumerate().map(move |(group, rows)| Block::new(group, branch, rows))
+        });
         let pack_row = |row: Row<K, V, D>, out: &mut Vec<u8>| {
             pack(&row.key, out);
             pack(&row.value, out);
@@ -57,14 +85,13 @@ impl<'b, K: Send + Portable<'b>, V: Send + Portable<'b>> Reach<K, V> for &'b Tic
             let key = unpack(reader);
             Row { digest: D::of(&key), key, value: unpack(reader) }
         };
-        deal(self, groups, pack_row, unpack_row).or_raise()
+        deal(self, blocks, GROUPS, pack_row, unpack_row).or_raise()
     }
 }
 
 /// What a row keeps of its key's digest, which is made anew rather than sent.
 pub(crate) trait Carried<K>: Send {
     fn of(key: &K) -> Self;
-    fn group(&self) -> usize;
 }
 
 impl<K: Key> Carried<K> for Digest {
@@ -72,90 +99,10 @@ impl<K: Key> Carried<K> for Digest {
     fn of(key: &K) -> Self {
         Self::of(key)
     }
-
-    fn group(&self) -> usize {
-        group_of(self.spread())
-    }
 }
 
-/// Rows for state, which are always in their groups.
 impl<K> Carried<K> for () {
     fn of(_: &K) {}
-
-    fn group(&self) -> usize {
-        0
-    }
-}
-
-/// How many records are worth packing or unpacking on another thread.
-const RECORDS_PER_TASK: usize = 4096;
-
-/// Sends each slot's lists to the process whose share of the slots it is. There they follow in the order of senders.
-///
-/// A packet is a row of blocks. A block is its slot, its number of records and its length, each a `u32`, then the records.
-pub(crate) fn deal<'b, T: Send>(
-    tick: &'b Tick,
-    mut slots: Vec<Vec<Vec<T>>>,
-    pack: impl Fn(T, &mut Vec<u8>) + Sync,
-    unpack: impl Fn(&mut Reader<'b>) -> T + Sync,
-) -> Result<Vec<Vec<Vec<T>>>> {
-    let (process, total) = (tick.peers.process(), slots.len());
-    let own = process.share(total);
-    let leaving = slots.iter_mut().enumerate().filter(|(slot, _)| !own.contains(slot));
-    let leaving = leaving.flat_map(|(slot, lists)| mem::take(lists).into_iter().map(move |list| (slot, list)));
-    let blocks = in_tasks(leaving.map(|(slot, list)| (list.len(), (slot, list))), |(slot, list)| {
-        let (records, mut block) = (list.len(), Vec::with_capacity(HEADER + list.len() * 16));
-        block.resize(HEADER, 0);
-        list.into_iter().for_each(|record| pack(record, &mut block));
-        let header = [slot, records, block.len() - HEADER].map(|number| fitted(number).to_le_bytes());
-        block[..HEADER].copy_from_slice(header.as_flattened());
-        (process.owner(slot, total), block)
-    });
-    let packets = (0..process.count).map(|to| {
-        let blocks =
-            &blocks[blocks.partition_point(|block| block.0 < to)..blocks.partition_point(|block| block.0 <= to)];
-        blocks.iter().map(|(_, block)| block.as_slice()).collect::<Vec<_>>().concat()
-    });
-    let packets = tick.peers.round(packets.collect())?;
-
-    let mut arrived = Vec::new();
-    for (from, packet) in packets.iter().enumerate() {
-        let mut reader = Reader::new(packet);
-        while !reader.is_empty() {
-            let (slot, records) = (u32::from_le_bytes(reader.array()?), u32::from_le_bytes(reader.array()?) as usize);
-            arrived.push((records, (from, slot as usize, records, reader.with_length()?)));
-        }
-    }
-    let arrived = in_tasks(arrived.into_iter(), |(from, slot, records, bytes)| {
-        let mut reader = Reader::new(tick.keep(bytes));
-        (from, slot, (0..records).map(|_| unpack(&mut reader)).collect())
-    });
-    let mut earlier = vec![0; total];
-    for (from, slot, list) in arrived {
-        let at = if from < process.index { earlier[slot] } else { slots[slot].len() };
-        slots[slot].insert(at, list);
-        earlier[slot] += 1;
-    }
-    Ok(slots)
-}
-
-const HEADER: usize = 3 * size_of::<u32>();
-
-fn fitted(number: usize) -> u32 {
-    number.try_into().map_err(|_| crate::Error::new("one task has over 4 GiB for one key group")).or_raise()
-}
-
-/// Does `work` on each input that has any records, in order, in as many tasks as the records are worth.
-fn in_tasks<I: Send, T: Send>(inputs: impl Iterator<Item = (usize, I)>, work: impl Fn(I) -> T + Sync) -> Vec<T> {
-    let (mut shares, mut in_last) = (Vec::<Vec<I>>::new(), 0);
-    for (records, input) in inputs.filter(|(records, _)| *records > 0) {
-        match shares.last_mut().filter(|_| in_last < RECORDS_PER_TASK) {
-            Some(share) => share.push(input),
-            None => (in_last, ()) = (0, shares.push(vec![input])),
-        }
-        in_last += records;
-    }
-    tasks::concat(tasks::each(shares, |share| share.into_iter().map(&work).collect()))
 }
 
 /// One value from each of a parent's partitions, all of them in process 0 and none in the others.
@@ -163,21 +110,54 @@ pub(crate) struct Gathered<'b, M>(pub &'b Tick, pub M);
 
 impl<'b, T, A: Send + Portable<'b>, M: MapSide<T, Output = Vec<A>>> MapSide<T> for Gathered<'b, M> {
     type Output = Vec<A>;
+    const DEALS: bool = true;
 
     fn run(self, parent: &impl Rdd<Item = T>) -> Vec<A> {
-        gathered(self.0, self.1.run(parent))
+        let values = self.1.run(parent);
+        if self.0.peers.is_alone() {
+            return values;
+        }
+        let blocks = values.into_iter().zip(branches(parent)).map(|(value, branch)| Block::new(0, branch, vec![value]));
+        tasks::concat(dealt(self.0, blocks, 1))
     }
 }
 
-/// All processes' values in process 0, in order, and none in the others.
-pub(crate) fn gathered<'b, T: Send + Portable<'b>>(tick: &'b Tick, values: Vec<T>) -> Vec<T> {
-    if tick.peers.is_alone() { values } else { dealt(tick, vec![values]).swap_remove(0) }
+/// This process's share of so many even slices of all processes' records.
+pub(crate) struct Sliced<'b>(pub &'b Tick, pub usize);
+
+impl<'b, T: Send + Portable<'b>> MapSide<T> for Sliced<'b> {
+    type Output = Vec<Vec<T>>;
+    const DEALS: bool = true;
+
+    fn run(self, parent: &impl Rdd<Item = T>) -> Vec<Vec<T>> {
+        let (Self(tick, slices), parts) = (self, tasks::partitions(parent, Pass::Last));
+        if tick.peers.is_alone() {
+            return even_slices(tasks::concat(parts), slices);
+        }
+        let own: Vec<_> = branches(parent).into_iter().zip(parts.iter().map(Vec::len)).collect();
+        let everyones = tick.peers.all(own).or_raise().into_iter().enumerate();
+        let mut sizes: Vec<_> = everyones
+            .flat_map(|(from, sizes)| sizes.into_iter().map(move |(branch, len)| (branch, from, len)))
+            .collect();
+        sizes.sort_by_key(|&(branch, from, _)| (branch, from));
+        let (mut starts, mut total) = (Vec::new(), 0);
+        for (branch, from, len) in sizes {
+            starts.extend((from == tick.peers.index()).then_some((branch, total)));
+            total += len;
+        }
+        let blocks = parts.into_iter().zip(starts).flat_map(|(records, (branch, before))| {
+            slice(records, before, total, slices).map(move |(at, records)| Block::new(at, branch, records))
+        });
+        dealt(tick, blocks, slices).drain(tick.peers.process().share(slices)).collect()
+    }
 }
 
-/// Sends each list to the process whose share of the lists it is, and joins those that arrive there.
-pub(crate) fn dealt<'b, T: Send + Portable<'b>>(tick: &'b Tick, lists: Vec<Vec<T>>) -> Vec<Vec<T>> {
-    let slots = lists.into_iter().map(|list| vec![list]).collect();
-    deal(tick, slots, |record, out| pack(&record, out), unpack).or_raise().into_iter().map(tasks::concat).collect()
+/// Each slot's records, in the process whose share it is.
+fn dealt<'b, T: Send + Portable<'b>>(
+    tick: &'b Tick,
+    blocks: impl Iterator<Item = Block<Vec<T>>>,
+    slots: usize,
+) -> Vec<Vec<T>> {
+    let lists = deal(tick, blocks, slots, |record, out| pack(&record, out), unpack).or_raise();
+    lists.into_iter().map(tasks::concat).collect()
 }
-
-pub(crate) use super::leader::to_leader;

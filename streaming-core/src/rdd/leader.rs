@@ -2,11 +2,12 @@
 
 use std::sync::OnceLock;
 
+use super::blocks::{Block, send};
 use super::failure::OrRaise;
 use super::portable::{Portable, pack, unpack};
 use super::{Operator, Pass, Rdd, tasks};
+use crate::Tick;
 use crate::stored::Reader;
-use crate::{Result, Tick};
 
 /// All processes' partitions in process 0, and none in the others. Alone, it changes nothing.
 pub(crate) fn to_leader<'b, T: Portable<'b>>(tick: &'b Tick) -> impl Operator<T, Item = T> {
@@ -46,27 +47,17 @@ impl<'b, R: Rdd<Item: Portable<'b>>> Whole<'b, R> {
                 self.parent.run(partition, Pass::Last, |record| pack(&record, &mut bytes));
                 bytes
             });
-            send(self.tick, partitions).or_raise()
+            let blocks = partitions.into_iter().enumerate().map(|(at, bytes)| Block {
+                slot: 0,
+                branch: self.parent.place(at).branch,
+                records: 0,
+                content: bytes,
+            });
+            let mut blocks = send(self.tick, blocks.collect(), 1).or_raise();
+            blocks.sort_by_key(|(_, block)| block.branch);
+            blocks.into_iter().map(|(_, block)| block.content).collect()
         })
     }
-}
-
-/// A packet is each partition's bytes after their length, a `u64`.
-fn send(tick: &Tick, partitions: Vec<Vec<u8>>) -> Result<Vec<&[u8]>> {
-    let mut packets = vec![Vec::new(); tick.peers.count()];
-    for bytes in partitions {
-        packets[0].extend((bytes.len() as u64).to_le_bytes());
-        packets[0].extend(bytes);
-    }
-    let mut partitions = Vec::new();
-    for packet in tick.peers.round(packets)? {
-        let mut reader = Reader::new(tick.keep(&packet));
-        while !reader.is_empty() {
-            let length = u64::from_le_bytes(reader.array()?);
-            partitions.push(reader.slice(length as usize)?);
-        }
-    }
-    Ok(partitions)
 }
 
 impl<'b, R: Rdd<Item: Portable<'b>>> Rdd for Whole<'b, R> {

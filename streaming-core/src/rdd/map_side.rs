@@ -6,12 +6,16 @@ use super::{Data, Pass, Rdd, tasks};
 pub(crate) trait MapSide<T>: Send {
     type Output;
 
+    /// Whether the stage's partitions are dealt out to processes anew, rather than being where the parent's are.
+    const DEALS: bool = false;
+
     fn run(self, parent: &impl Rdd<Item = T>) -> Self::Output;
 }
 
 /// `None` does not run the parent.
 impl<T, M: MapSide<T, Output: Default>> MapSide<T> for Option<M> {
     type Output = M::Output;
+    const DEALS: bool = M::DEALS;
 
     fn run(self, parent: &impl Rdd<Item = T>) -> M::Output {
         self.map(|map_side| map_side.run(parent)).unwrap_or_default()

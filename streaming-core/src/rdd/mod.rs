@@ -3,7 +3,7 @@
 //! Narrow steps push each record into the next one's closure, so a stage compiles to one loop. Users meet RDDs in
 //! `foreach_rdd` and `transform`, through [`Transformations`], [`KeyedTransformations`] and [`Actions`].
 
-/// Implements the event-time methods of [`Rdd`] for a step that has its parent's partitions and watermark.
+/// Implements the hidden methods of [`Rdd`] for a step that has its parent's partitions and watermark.
 macro_rules! forward_time {
     ($this:ident => $parent:expr) => {
         fn watermark(&$this) -> Option<$crate::event_time::Watermark> {
@@ -13,10 +13,14 @@ macro_rules! forward_time {
         fn origins(&$this) -> $crate::event_time::Origins {
             $crate::rdd::Rdd::origins(&$parent)
         }
+
+        fn place(&$this, partition: usize) -> $crate::rdd::Place {
+            $crate::rdd::Rdd::place(&$parent, partition)
+        }
     };
 }
 
-/// The same, for a step after which there is no event time and no order of source partitions.
+/// The same, for a step that is all in process 0, with no event time and no order of source partitions.
 macro_rules! untimed {
     () => {
         fn watermark(&self) -> Option<$crate::event_time::Watermark> {
@@ -26,12 +30,17 @@ macro_rules! untimed {
         fn origins(&self) -> $crate::event_time::Origins {
             $crate::event_time::Origins::default()
         }
+
+        fn place(&self, _: usize) -> $crate::rdd::Place {
+            $crate::rdd::Place::default()
+        }
     };
 }
 
 pub(crate) use forward_time;
 
 mod actions;
+mod blocks;
 pub(crate) mod digest;
 pub(crate) mod exchange;
 pub(crate) mod failure;
@@ -41,10 +50,10 @@ pub(crate) mod leader;
 pub(crate) mod map_side;
 pub(crate) mod narrow;
 mod operator;
+pub(crate) mod place;
 mod portable;
 pub(crate) mod shuffle;
 pub(crate) mod stage;
-pub(crate) mod stand_in;
 pub(crate) mod steps;
 pub(crate) mod table;
 pub(crate) mod tasks;
@@ -59,6 +68,7 @@ pub use self::actions::Actions;
 pub(crate) use self::actions::merged;
 pub use self::keyed_transformations::KeyedTransformations;
 pub(crate) use self::operator::Operator;
+pub(crate) use self::place::Place;
 pub use self::portable::Portable;
 pub use self::stage::parallelize;
 pub use self::transformations::Transformations;
@@ -86,11 +96,6 @@ pub trait Rdd: Send + Sync + Sized {
     /// About how many records a prepared partition holds, to size buffers by; 0 if that is unknown.
     fn size_hint(&self, partition: usize) -> usize;
 
-    /// In a process that stands in for a cluster, the one of its processes that had a prepared partition.
-    fn writer(&self, _partition: usize) -> usize {
-        0
-    }
-
     /// Adds a line for this step, and those before it, indented by `stage`.
     fn describe(&self, stage: usize, lines: &mut Vec<String>);
 
@@ -101,6 +106,10 @@ pub trait Rdd: Send + Sync + Sized {
     /// The source partitions behind a prepared RDD, if no step has mixed them.
     #[doc(hidden)]
     fn origins(&self) -> Origins;
+
+    /// Where a prepared partition stands among those of all processes.
+    #[doc(hidden)]
+    fn place(&self, partition: usize) -> Place;
 }
 
 /// Whether a partition will be asked for again, which decides if computed records are moved or kept and cloned.

@@ -7,8 +7,7 @@ use std::marker::PhantomData;
 use std::mem;
 
 use super::digest::Digest;
-use super::map_side::MapSide;
-use super::stand_in::StandIn;
+use super::place::StandIn;
 use super::table::{Table, Vacancy};
 use super::{Data, Key, Pair, Pass, Rdd, tasks};
 
@@ -87,21 +86,29 @@ pub(crate) fn coalesce<K, V>(mut groups: Vec<Rows<K, V>>) -> Vec<Rows<K, V>> {
     groups.chunks_mut(per_task).map(|groups| groups.iter_mut().flat_map(mem::take).collect()).collect()
 }
 
+/// The first half of a shuffle. [`Across`](super::exchange::Across) is the second.
+pub(crate) trait Shuffle<T>: Send {
+    type Row;
+
+    /// Runs the parent's tasks, and gives each one's rows by group. If `is_alone`, they may all be in one group.
+    fn sort(self, parent: &impl Rdd<Item = T>, is_alone: bool) -> Vec<Vec<Vec<Self::Row>>>;
+}
+
 /// Sends every record to the group that the placement chooses.
 pub(crate) struct Route<P>(pub P);
 
-impl<P: Placement<K>, T: Pair<Key = K, Value = V>, K: Key, V: Send> MapSide<T> for Route<P> {
-    type Output = Vec<Rows<K, V, P::Carried>>;
+impl<P: Placement<K>, T: Pair<Key = K, Value = V>, K: Key, V: Send> Shuffle<T> for Route<P> {
+    type Row = Row<K, V, P::Carried>;
 
-    fn run(self, parent: &impl Rdd<Item = T>) -> Self::Output {
-        by_group(tasks::each_partition(parent, |partition| {
+    fn sort(self, parent: &impl Rdd<Item = T>, _: bool) -> Vec<Vec<Vec<Self::Row>>> {
+        tasks::each_partition(parent, |partition| {
             let mut router = Router::<P, _, _>::new(parent.size_hint(partition));
             parent.run(partition, Pass::Last, |record| {
                 let (key, value) = record.split();
                 router.push(Row { digest: P::digest(&key), key, value });
             });
             router.finish()
-        }))
+        })
     }
 }
 
@@ -114,18 +121,18 @@ pub(crate) struct Combine<P, Create, Add> {
     pub add: Add,
 }
 
-impl<P: Placement<K>, T: Pair<Key = K, Value = V>, K: Key, V, C: Data, Create, Add> MapSide<T>
+impl<P: Placement<K>, T: Pair<Key = K, Value = V>, K: Key, V, C: Data, Create, Add> Shuffle<T>
     for Combine<P, Create, Add>
 where
     Create: Fn(V) -> C + Send + Sync,
     Add: Fn(C, V) -> C + Send + Sync,
 {
-    type Output = Vec<Rows<K, C, P::Carried>>;
+    type Row = Row<K, C, P::Carried>;
 
-    fn run(self, parent: &impl Rdd<Item = T>) -> Self::Output {
+    fn sort(self, parent: &impl Rdd<Item = T>, is_alone: bool) -> Vec<Vec<Vec<Self::Row>>> {
         let Self { create, add, .. } = &self;
-        let alone = !P::FIXED && parent.prepare() == 1;
-        by_group(tasks::each_partition(parent, |partition| {
+        let alone = is_alone && !P::FIXED && parent.prepare() == 1;
+        tasks::each_partition(parent, |partition| {
             let mut combiner = Combiner::<P, _, _>::new(parent.size_hint(partition));
             parent.run(partition, Pass::Last, |record| {
                 let (key, value) = record.split();
@@ -134,20 +141,10 @@ where
             if alone && combiner.router.newest.is_empty() {
                 return vec![combiner.table.rows.into_iter().map(Row::carried::<P>).collect()];
             }
-            combiner.router.expected = 0;
-            combiner.flush();
+            combiner.flush(0);
             combiner.router.finish()
-        }))
+        })
     }
-}
-
-fn by_group<T>(tasks: Vec<Vec<Vec<T>>>) -> Vec<Vec<Vec<T>>> {
-    let mut groups: Vec<Vec<Vec<T>>> = Vec::new();
-    for task in tasks {
-        groups.resize_with(groups.len().max(task.len()), Vec::new);
-        groups.iter_mut().zip(task).filter(|(_, rows)| !rows.is_empty()).for_each(|(group, rows)| group.push(rows));
-    }
-    groups
 }
 
 /// One map task's rows by group. It has no groups until it has a row.
@@ -243,14 +240,15 @@ impl<P: Placement<K>, K: Key, C: Data> Combiner<P, K, C> {
         }
         self.table.insert(vacancy, row);
         if self.table.rows.len() == Self::TRIAL_KEYS && self.hits < Self::TRIAL_KEYS / 32 {
-            self.flush();
+            self.flush(self.router.expected);
         }
     }
 
+    /// Routes the table's rows, as the first of about so many.
     #[cold]
-    fn flush(&mut self) {
+    fn flush(&mut self, expected: usize) {
         self.gave_up = true;
-        self.router.expected = self.router.expected.max(self.table.rows.len());
+        self.router.expected = expected.max(self.table.rows.len());
         mem::take(&mut self.table.rows).into_iter().for_each(|row| self.router.push(row));
     }
 }

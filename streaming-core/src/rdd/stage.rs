@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use super::failure::raise;
 use super::map_side::MapSide;
-use super::{Data, Operator, Pass, Rdd, step_line};
+use super::{Data, Operator, Pass, Place, Rdd, step_line};
 use crate::Error;
 use crate::event_time::{Origins, Watermark};
 
@@ -58,18 +58,23 @@ pub(crate) fn slices<T>(records: Vec<T>) -> Vec<Vec<T>> {
 }
 
 pub(crate) fn even_slices<T>(records: Vec<T>, partitions: usize) -> Vec<Vec<T>> {
-    let total = records.len();
-    slices_of_part(records, 0, total, partitions)
+    let (total, mut slices) = (records.len(), Vec::from_iter((0..partitions).map(|_| Vec::new())));
+    slice(records, 0, total, partitions).for_each(|(at, records)| slices[at] = records);
+    slices
 }
 
-/// What each of the even slices of `total` records has of `records`, which come after `before` others.
-pub(crate) fn slices_of_part<T>(mut records: Vec<T>, before: usize, total: usize, partitions: usize) -> Vec<Vec<T>> {
-    let len = records.len();
-    let start = |n: usize| (total * n / partitions).saturating_sub(before).min(len);
-    let mut slices: Vec<_> = (1..partitions).rev().map(|n| records.split_off(start(n))).collect();
-    slices.push(records);
-    slices.reverse();
-    slices
+/// Cuts `records`, which come after `before` others, where `total` records are cut evenly. Gives each slice's number.
+pub(crate) fn slice<T>(
+    mut records: Vec<T>,
+    before: usize,
+    total: usize,
+    partitions: usize,
+) -> impl Iterator<Item = (usize, Vec<T>)> {
+    std::iter::from_fn(move || {
+        let at = (before + records.len().checked_sub(1)?) * partitions / total;
+        let start = (total * at).div_ceil(partitions).saturating_sub(before);
+        Some((at, if start == 0 { std::mem::take(&mut records) } else { records.split_off(start) }))
+    })
 }
 
 struct Stage<R, M, S, W, I, T> {
@@ -159,6 +164,10 @@ where
     /// The macro lets only stages that keep their parent's partitions come before `event_time`.
     fn origins(&self) -> Origins {
         self.parent.origins()
+    }
+
+    fn place(&self, partition: usize) -> Place {
+        if M::DEALS { Place::dealt(partition, self.prepare()) } else { self.parent.place(partition) }
     }
 }
 

@@ -2,12 +2,12 @@
 
 use rayon::slice::ParallelSliceMut;
 
-use super::exchange::{Gathered, dealt};
+use super::exchange::{Gathered, Sliced};
 use super::failure::{OrRaise, raise};
 use super::keyed_steps::twice;
 use super::map_side::{Fold, Partitions};
 use super::narrow::{per_partition, per_record, per_record_with};
-use super::stage::{computed, slices, slices_of_part, stage};
+use super::stage::{computed, even_slices, slices, stage};
 use super::tasks::concat;
 use super::{Data, Operator, Portable, merged};
 use crate::{BoxError, Error, Tick};
@@ -41,24 +41,21 @@ pub fn map_partitions<T, I: IntoIterator>(
     per_partition("map_partitions", move |records: Vec<T>| f(records.into_iter()))
 }
 
-/// `slice` is given this process's records, and how many partitions to make.
-pub fn repartition<T: Data>(
-    partitions: usize,
-    slice: impl FnOnce(Vec<T>, usize) -> Vec<Vec<T>> + Send,
-) -> impl Operator<T, Item = T> {
+pub fn repartition<T: Data>(partitions: usize) -> impl Operator<T, Item = T> {
+    let partitions = checked(partitions);
+    computed("repartition", Partitions, move |parts| even_slices(concat(parts), partitions))
+}
+
+/// The same for the records of all processes, each of which gets its share of the partitions.
+pub fn repartition_across<'b, T: Data + Portable<'b>>(tick: &'b Tick, partitions: usize) -> impl Operator<T, Item = T> {
+    computed("repartition", Sliced(tick, checked(partitions)), std::convert::identity)
+}
+
+fn checked(partitions: usize) -> usize {
     if !(1..=MOST_PARTITIONS).contains(&partitions) {
         raise(Error::new(format_args!("`repartition` takes 1 to {MOST_PARTITIONS} partitions, not {partitions}")));
     }
-    computed("repartition", Partitions, move |parts| slice(concat(parts), partitions))
-}
-
-/// Slices the records of all processes evenly, and gives this one its share of the slices.
-pub fn slices_across<'b, T: Data + Portable<'b>>(tick: &'b Tick) -> impl FnOnce(Vec<T>, usize) -> Vec<Vec<T>> + Send {
-    move |records, partitions| {
-        let (counts, process) = (tick.peers.all(records.len()).or_raise(), tick.peers.process());
-        let slices = slices_of_part(records, counts[..process.index].iter().sum(), counts.iter().sum(), partitions);
-        if tick.peers.is_alone() { slices } else { dealt(tick, slices).drain(process.share(partitions)).collect() }
-    }
+    partitions
 }
 
 pub fn sort_by<T: Data, K: Ord + Send>(key: impl Fn(&T) -> K + Send + Sync) -> impl Operator<T, Item = T> {

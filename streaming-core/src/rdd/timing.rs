@@ -62,10 +62,6 @@ macro_rules! same_partitions {
             self.0.size_hint(partition)
         }
 
-        fn writer(&self, partition: usize) -> usize {
-            self.0.writer(partition)
-        }
-
         fn describe(&self, stage: usize, lines: &mut Vec<String>) {
             self.0.describe(stage, lines);
         }
@@ -170,6 +166,7 @@ pub(crate) struct Watermarked<M>(pub M);
 
 impl<T, M: MapSide<T>> MapSide<T> for Watermarked<M> {
     type Output = (M::Output, Time);
+    const DEALS: bool = M::DEALS;
 
     fn run(self, parent: &impl Rdd<Item = T>) -> Self::Output {
         (self.0.run(parent), parent.watermark().map(|watermark| watermark.time).unwrap_or_default())
@@ -215,5 +212,9 @@ impl<R: Rdd, F: Fn(Option<Watermark>) -> Option<Watermark> + Send + Sync> Rdd fo
 
     fn origins(&self) -> Origins {
         self.0.origins()
+    }
+
+    fn place(&self, partition: usize) -> super::Place {
+        self.0.place(partition)
     }
 }

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use super::keyed_steps::{self, as_keys, both_sides};
 use super::narrow::{per_partition, per_record};
-use super::stage::even_slices;
 use super::timing::cached;
 use super::union::Union;
 use super::{Data, Key, Operator, Rdd, steps};
@@ -70,7 +69,7 @@ pub trait Transformations: Rdd {
     where
         Self::Item: Data,
     {
-        steps::repartition(partitions, even_slices).apply(self)
+        steps::repartition(partitions).apply(self)
     }
 
     /// The same records, computed once however many actions run. Clone the result to use it in two places.

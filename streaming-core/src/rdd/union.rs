@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use super::{Pass, Rdd, step_line};
+use super::{Pass, Place, Rdd, step_line};
 use crate::event_time::{Origins, Watermark};
 
 pub(super) struct Union<L, R> {
@@ -50,6 +50,13 @@ impl<L: Rdd, R: Rdd<Item = L::Item>> Rdd for Union<L, R> {
         self.left.describe(stage, lines);
         lines.push(step_line(stage, "and"));
         self.right.describe(stage, lines);
+    }
+
+    fn place(&self, partition: usize) -> Place {
+        match partition.checked_sub(self.partitions().0) {
+            None => self.left.place(partition).on_side(false),
+            Some(partition) => self.right.place(partition).on_side(true),
+        }
     }
 
     fn watermark(&self) -> Option<Watermark> {

@@ -9,7 +9,7 @@ use super::{Clock, StreamingListener};
 use crate::checkpoint::{Found, Settings};
 use crate::graph::sink::SinkOutput;
 use crate::graph::{Graph, Visitor};
-use crate::rdd::stand_in::StandIn;
+use crate::rdd::place::StandIn;
 use crate::{Output, Process, Result, Run};
 
 impl<G: Graph, C: Clock, L: StreamingListener> JobScheduler<G, C, L> {

@@ -123,7 +123,7 @@ impl Writer<'_> {
     /// Adds an output to `parts`, and gives the statement that runs its job.
     fn output(&self, at: usize, chain: &Chain, parts: &mut Parts) -> TokenStream {
         let (core, field) = (self.core, numbered("output", at));
-        let [plan, tick, jobs, visitor, target] = ["plan", "tick", "jobs", "visitor", "target"].map(local);
+        let [plan, jobs, visitor, target] = ["plan", "jobs", "visitor", "target"].map(local);
         let (parent, last) = (&self.pipeline.streams[chain.root.stream].name, chain.calls.last());
         let mut name = format!("{}.{}", text(parent), last.map_or("", |call| call.operator.name));
 
