@@ -5,7 +5,7 @@ use std::thread;
 use std::time::Duration;
 
 use crossbeam::channel::{self, Receiver};
-use streaming_core::{Output, Run, Time, postgres};
+use streaming_core::{Output, Process, Run, Time, postgres};
 use streaming_tests::postgres::{Database, own_server};
 
 use crate::{assert_says, commit, open, run};
@@ -130,6 +130,22 @@ fn a_run_frozen_in_its_transaction_holds_up_neither_the_next_nor_its_own_stop() 
     relay.plan(Fault::Freeze);
     third.stop.request();
     assert_says(commit(&mut stuck, 2, &[("a", 1)]), "without an answer");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_peer_frozen_in_its_transaction_lets_go_of_its_rows() {
+    let db = Database::shared();
+    db.query(CREATE);
+    let (relay, mut peer) = (Relay::to(&db), run(1));
+    peer.process = Process { index: 1, count: 2 };
+    let mut frozen = open(counts(&relay.url), &peer);
+    relay.plan(Fault::Freeze);
+    let frozen = thread::spawn(move || commit(&mut frozen, 1, &[("a", 10)]));
+    let _connection = relay.struck.recv().unwrap();
+    commit(&mut open(counts(&db.url), &run(1)), 1, &[("a", 1)]).unwrap();
+    frozen.join().unwrap().unwrap();
+    assert_eq!(db.query("SELECT * FROM counts"), ["a|11"]);
 }
 
 #[test]

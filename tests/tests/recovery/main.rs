@@ -7,4 +7,5 @@ mod operators;
 mod running;
 mod sources;
 mod support;
+mod target;
 mod upgrades;

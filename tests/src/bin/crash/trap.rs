@@ -4,25 +4,29 @@ use std::fmt::Debug;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use tracing::field::Field;
-use tracing::{Event, Metadata, Subscriber, span};
+use tracing::{Event, Level, Metadata, Subscriber, span};
 
-/// Prints `trapped` and signals this process at one occurrence of an event.
+/// Prints `trapped` and signals this process at one occurrence of an event. It also shows warnings.
 pub struct Trap {
-    message: String,
+    message: Option<String>,
     to_pass: AtomicUsize,
     signal: i32,
 }
 
 impl Trap {
-    pub fn new(message: &str, to_pass: usize, signal: i32) -> Self {
-        Self { message: message.to_owned(), to_pass: to_pass.into(), signal }
+    pub fn new(message: Option<String>, to_pass: usize, signal: i32) -> Self {
+        Self { message, to_pass: to_pass.into(), signal }
     }
 }
 
 impl Subscriber for Trap {
     fn event(&self, event: &Event<'_>) {
         event.record(&mut |field: &Field, value: &dyn Debug| {
-            let is_step = field.name() == "message" && format!("{value:?}") == self.message;
+            let message = (field.name() == "message").then(|| format!("{value:?}"));
+            if let Some(message) = message.as_ref().filter(|_| *event.metadata().level() <= Level::WARN) {
+                eprintln!("{message}");
+            }
+            let is_step = message.is_some() && message == self.message;
             if is_step && self.to_pass.fetch_sub(1, Ordering::Relaxed) == 0 {
                 println!("trapped");
                 signal_hook::low_level::raise(self.signal).expect("a process can signal itself");

@@ -1,0 +1,5 @@
+//! Several processes that run one job.
+
+mod backpressure;
+mod connectors;
+mod crashes;
