@@ -53,7 +53,7 @@ pub use self::runtime::{
 };
 pub use self::sink::{Output, Sink};
 pub use self::source::{Batch, DeadLetter, Input, Request, Source};
-pub use self::state::State;
+pub use self::state::{State, TimedState};
 pub use self::stored::{Saved, Storable};
 pub use self::tick::Tick;
 pub use self::time::Time;

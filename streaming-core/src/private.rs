@@ -7,6 +7,7 @@ pub use streaming_macros::stream;
 
 pub use crate::calls::{Calls, map_async, map_async_keeping, map_async_skipping};
 pub use crate::graph::bad_records::*;
+pub use crate::graph::holding::*;
 pub use crate::graph::input::InputDStream;
 pub use crate::graph::job::JobSet;
 pub use crate::graph::lineage::*;
@@ -14,6 +15,7 @@ pub use crate::graph::operators::*;
 pub use crate::graph::output::{foreach_partition, foreach_rdd, foreach_rdd_timed, print};
 pub use crate::graph::per_batch::*;
 pub use crate::graph::plan::StreamId;
+pub use crate::graph::route::*;
 pub use crate::graph::sink::{SinkOutput, write_to};
 pub use crate::graph::slide::Slide;
 pub use crate::graph::{NamedState, Visitor};

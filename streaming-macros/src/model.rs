@@ -135,6 +135,11 @@ impl Stream {
         self.uses > 1 || self.sets_aside || self.stateful().is_some()
     }
 
+    /// The types of its keys and rows, if it is a table.
+    pub fn table(&self) -> Option<[&Type; 2]> {
+        crate::types::table(&self.item).filter(|_| crate::types::is_ours(&self.item))
+    }
+
     pub fn last_call(&self) -> Option<&Call> {
         match &self.definition {
             Definition::Chain(chain) => chain.calls.last(),
@@ -166,6 +171,11 @@ impl Chain {
 impl Call {
     pub fn streams(&self) -> impl Iterator<Item = &Chain> {
         self.arguments.iter().filter_map(|(_, given)| if let Given::Stream(chain) = given { Some(chain) } else { None })
+    }
+
+    /// The streams that must slide as the one that it is called on does. A table may change more often.
+    pub fn combined(&self) -> impl Iterator<Item = &Chain> {
+        self.streams().filter(|_| self.argument(Argument::Table).is_none())
     }
 
     pub fn modifier(&self, name: &str) -> Option<&Self> {

@@ -1,6 +1,8 @@
 //! Every operator, once: checks, suggestions and expansion all read this table.
 
-use self::Argument::{Count, Function, Inverse, Lateness, Length, Sink, Slide, Stream, Timeout, Value, Windows};
+use self::Argument::{
+    After, Before, Count, Function, Inverse, Lateness, Length, Sink, Slide, Stream, Table, Timeout, Value, Windows,
+};
 use self::Kind::{Keyed, Lifted, Modifier, Output, Rdd, Stateful, View};
 
 pub struct Operator {
@@ -23,7 +25,7 @@ pub enum EventTime {
     Gives,
     /// It keeps both, if all its streams have them.
     Keeps,
-    /// It keeps those of the stream that it is called on, whatever its arguments have.
+    /// It keeps the event time of the stream that it is called on, whatever its arguments have, but not the order.
     KeepsOwn,
     /// It keeps event time, but not the order.
     Shuffles,
@@ -72,6 +74,21 @@ pub enum Keeps {
     Windows {
         is_keyed: bool,
     },
+    /// Records by key, in their stored form.
+    Held(Holds),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Holds {
+    /// Both streams of a join.
+    Sides {
+        is_outer: bool,
+    },
+    /// State and timers, with the key, value and state types that are written after its name.
+    Timers,
+    Firsts,
+    /// A table's.
+    Rows,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -85,6 +102,10 @@ pub enum Argument {
     Timeout,
     /// A duration that may be zero.
     Lateness,
+    /// A join's bounds, which may be zero too.
+    Before,
+    After,
+    Table,
     /// `tumbling(..)`, `sliding(..)` or `sessions(..)`.
     Windows,
     /// A number that must not be zero.
@@ -99,6 +120,7 @@ const IN_WINDOWS: &[&[Argument]] = &[&[Windows]];
 const REDUCING_IN_WINDOWS: &[&[Argument]] = &[&[Windows, Function]];
 const EVENT_WINDOWS: &[&str] =
     &["reduce_by_key_in", "aggregate_by_key_in", "count_by_value_in", "reduce_in", "aggregate_in", "count_in"];
+const WITHIN: &[&[Argument]] = &[&[Stream, Timeout], &[Stream, Before, After]];
 const WINDOW: &[&[Argument]] = &[&[Length], &[Length, Slide]];
 const REDUCING: &[&[Argument]] =
     &[&[Function, Length], &[Function, Length, Slide], &[Function, Inverse, Length, Slide]];
@@ -123,6 +145,16 @@ const fn time(event_time: EventTime, operator: Operator) -> Operator {
 const fn windowed(name: &'static str, is_keyed: bool, forms: &'static [&'static [Argument]]) -> Operator {
     let usage = if forms[0].len() == 1 { "tumbling(1min)" } else { "tumbling(1min), |a, b| .." };
     time(EventTime::Needs, wide(name, Stateful(Keeps::Windows { is_keyed }), forms, usage))
+}
+
+const fn holding(
+    name: &'static str,
+    holds: Holds,
+    forms: &'static [&'static [Argument]],
+    usage: &'static str,
+) -> Operator {
+    let event_time = if matches!(holds, Holds::Firsts | Holds::Rows) { EventTime::Shuffles } else { EventTime::Needs };
+    time(event_time, wide(name, Stateful(Keeps::Held(holds)), forms, usage))
 }
 
 const fn timed(parameters: usize, operator: Operator) -> Operator {
@@ -188,6 +220,15 @@ pub const OPERATORS: &[Operator] = &[
     windowed("aggregate_in", false, IN_WINDOWS),
     windowed("count_in", false, IN_WINDOWS),
     narrow("early_results", Modifier(EVENT_WINDOWS), NONE, ""),
+    holding("join_within", Holds::Sides { is_outer: false }, WITHIN, "other, 10min"),
+    holding("left_outer_join_within", Holds::Sides { is_outer: true }, WITHIN, "other, 10min"),
+    holding("process_with_timers", Holds::Timers, FUNCTION, "|key, value, state| .."),
+    narrow("time_to_live", Modifier(&["process_with_timers"]), &[&[Timeout]], "1h"),
+    holding("deduplicate", Holds::Firsts, &[&[Timeout]], "10min"),
+    holding("to_table", Holds::Rows, NONE, ""),
+    narrow("without_waiting", Modifier(&["to_table"]), NONE, ""),
+    time(EventTime::KeepsOwn, wide("lookup", Lifted, &[&[Table]], "table")),
+    time(EventTime::Keeps, wide("route", Lifted, FUNCTION, "|record| ..")),
     narrow("initial_state", Modifier(&["update_state_by_key", "map_with_state"]), &[&[Value]], "[(key, state)]"),
     narrow("timeout", Modifier(&["map_with_state", "map_async"]), &[&[Timeout]], "30min"),
     narrow("skip_bad_records", Modifier(&["try_map", "map_async"]), NONE, ""),
@@ -198,6 +239,9 @@ pub const OPERATORS: &[Operator] = &[
     narrow("print", Output, &[&[], &[Value]], ""),
     narrow("write_to", Output, &[&[Sink]], "sink"),
 ];
+
+/// Takes one stream's records from a `route`. It is never written.
+pub const WAY: Operator = narrow("way", Lifted, FUNCTION, "");
 
 /// What only an RDD has, and where to call it.
 pub const OF_RDDS: &[(&str, &[&str])] = &[

@@ -16,6 +16,20 @@ pub fn argument_of<'a>(wrapper: &str, ty: &'a Type) -> Option<&'a Type> {
     }
 }
 
+/// The `K` and `V` of a type that ends in `Table<K, V>`.
+pub fn table(ty: &Type) -> Option<[&Type; 2]> {
+    let Type::Path(path) = bare(ty) else { return None };
+    let last = path.path.segments.last().filter(|last| last.ident == "Table")?;
+    let PathArguments::AngleBracketed(arguments) = &last.arguments else { return None };
+    let types = arguments.args.iter().filter_map(|it| if let GenericArgument::Type(ty) = it { Some(ty) } else { None });
+    types.collect::<Vec<_>>().try_into().ok()
+}
+
+/// Whether the macro wrote `ty`, and not the user.
+pub fn is_ours(ty: &Type) -> bool {
+    matches!(ty, Type::Path(path) if path.path.segments.first().is_some_and(|first| first.ident == "__core"))
+}
+
 /// `ty` without parentheses, those that `macro_rules!` leaves included.
 pub fn bare(ty: &Type) -> &Type {
     match ty {

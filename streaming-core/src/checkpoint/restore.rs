@@ -245,13 +245,14 @@ impl Visitor for Load<'_> {
         let mut pieces = pieces.into_iter().collect::<Result<Vec<_>>>()?;
 
         let (mut layout, mut is_migrated) = (step.layout.clone(), false);
+        let now = state.schema().layout();
         let mut migrations = self.upgrades.migrations.iter().filter(|(step, _)| step == name);
         // Processes see different values, and must come to one verdict.
         while let Some(misfit) = self.peers.all(state.schema().misfit(&layout, &pieces)?)?.into_iter().flatten().next()
         {
-            let refuses = |migration: &Migration| self.peers.any(!migration.takes(&layout, &pieces)).or_raise();
+            let refuses = |migration: &Migration| self.peers.any(!migration.takes(&layout, now, &pieces)).or_raise();
             if let Some((_, migration)) = migrations.find(|(_, migration)| !refuses(migration)) {
-                migration.apply(&mut layout, &mut pieces)?;
+                migration.apply(&mut layout, now, &mut pieces)?;
                 is_migrated = true;
             } else if self.upgrades.steps.drops(name) {
                 tracing::warn!("dropping the state of `{name}`: {misfit}");

@@ -1,6 +1,7 @@
 //! A pipeline as the runtime sees it: inputs, named streams, state and outputs, all with static types.
 
 pub(crate) mod bad_records;
+pub(crate) mod holding;
 pub(crate) mod input;
 pub(crate) mod job;
 pub(crate) mod lineage;
@@ -8,6 +9,7 @@ pub(crate) mod operators;
 pub(crate) mod output;
 pub(crate) mod per_batch;
 pub(crate) mod plan;
+pub(crate) mod route;
 pub(crate) mod sink;
 pub(crate) mod slide;
 

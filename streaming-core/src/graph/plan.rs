@@ -1,5 +1,6 @@
 //! A graph's shape: what `start` checks, and what can be printed.
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Write as _};
 use std::time::Duration;
 
@@ -36,6 +37,9 @@ struct Node {
     steps: &'static [Step],
     slide: Duration,
     window: Option<Duration>,
+    is_timed: bool,
+    /// For a table, whether other inputs wait for its own.
+    table: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -85,6 +89,25 @@ impl Plan {
     /// Checks a duration that need not be a multiple of anything.
     pub fn duration(&mut self, stream: StreamId, what: &str, duration: Duration) -> Duration {
         self.checked(&self.nodes[stream.0].name.clone(), what, duration, Duration::from_millis(1))
+    }
+
+    /// The same, for one that may be zero.
+    pub fn bound(&mut self, stream: StreamId, what: &str, duration: Duration) -> Duration {
+        if duration.is_zero() { duration } else { self.duration(stream, what, duration) }
+    }
+
+    /// Notes that a stream gives or drops event time. Any other has it if all its parents do.
+    pub fn set_timed(&mut self, stream: StreamId, is_timed: bool) {
+        self.nodes[stream.0].is_timed = is_timed;
+    }
+
+    pub fn is_timed(&self, stream: StreamId) -> bool {
+        self.nodes[stream.0].is_timed
+    }
+
+    /// Notes that a stream is a table.
+    pub fn table(&mut self, stream: StreamId, is_loaded_first: bool) {
+        self.nodes[stream.0].table = Some(is_loaded_first);
     }
 
     /// Runs `add`, whose streams are named after the stream `name` that they are a fragment of.
@@ -137,6 +160,17 @@ impl Plan {
         self.problems.push(problem);
     }
 
+    /// The names of the inputs behind each table that is loaded first.
+    pub(crate) fn table_inputs(&self) -> Vec<BTreeSet<String>> {
+        let mut inputs: Vec<BTreeSet<String>> = Vec::new();
+        for node in &self.nodes {
+            let own = (node.role == Role::Input).then(|| node.name.clone());
+            inputs.push(node.parents.iter().flat_map(|parent| inputs[parent.0].clone()).chain(own).collect());
+        }
+        let tables = self.nodes.iter().zip(inputs).filter(|(node, _)| node.table == Some(true));
+        tables.map(|(_, inputs)| inputs).collect()
+    }
+
     pub(crate) fn is_stateful(&self) -> bool {
         self.nodes.iter().any(|node| node.role == Role::State)
     }
@@ -160,14 +194,27 @@ impl Plan {
     fn add(&mut self, name: &str, role: Role, parents: &[StreamId], steps: &'static [Step]) -> StreamId {
         let name =
             self.scope.iter().copied().chain([name]).filter(|name| !name.is_empty()).collect::<Vec<_>>().join(".");
-        let mut slides = parents.iter().map(|parent| self.nodes[parent.0].slide);
+        let nodes = parents.iter().map(|parent| &self.nodes[parent.0]);
+        let is_timed = role != Role::Input && nodes.clone().all(|parent| parent.is_timed || parent.table.is_some());
+        // A table that is there in every batch suits any slide.
+        let combined = nodes.filter(|parent| parent.table.is_none() || parent.slide != self.interval);
+        let mut slides = combined.map(|parent| parent.slide);
         let slide = slides.next().unwrap_or(self.interval);
         if let Some(other) = slides.find(|&other| other != slide) {
             let (left, right) = (Spelled(slide), Spelled(other));
             self.problems
                 .push(format!("`{name}` combines streams that slide by {left} and by {right}: give them one slide"));
         }
-        self.nodes.push(Node { name, role, parents: parents.to_vec(), steps, slide, window: None });
+        self.nodes.push(Node {
+            name,
+            role,
+            parents: parents.to_vec(),
+            steps,
+            slide,
+            window: None,
+            is_timed,
+            table: None,
+        });
         StreamId(self.nodes.len() - 1)
     }
 

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::loading::Loading;
 use super::pace::Pace;
 use super::parts::{Question, any_input};
 use super::{BatchInfo, Clock};
@@ -23,6 +24,7 @@ pub(super) struct JobGenerator<C> {
     /// Its `last` is the last batch that was cut.
     pub timeline: Timeline,
     phase: Phase,
+    loading: Loading,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -55,7 +57,7 @@ impl<C: Clock> JobGenerator<C> {
     pub fn new(clock: C, run: Run, max_batch_bytes: usize) -> Self {
         let (pace, zero) = (Pace::new(run.interval, max_batch_bytes), Time::default());
         let timeline = Timeline { zero, last: zero, interval: run.interval, lead: Duration::ZERO };
-        Self { clock, run, peers: Peers::default(), pace, timeline, phase: Phase::Running }
+        Self { clock, run, peers: Peers::default(), pace, timeline, phase: Phase::Running, loading: Loading::default() }
     }
 
     /// Starts at the present, as a job without a past does.
@@ -63,7 +65,7 @@ impl<C: Clock> JobGenerator<C> {
         (self.run.process, self.run.checkpoint, self.peers) = (peers.process(), checkpoint, peers);
         let zero = self.agreed_now()?.floor(self.run.interval);
         self.timeline = Timeline { zero, last: zero, interval: self.run.interval, lead: Duration::ZERO };
-        self.phase = Phase::Running;
+        (self.phase, self.loading) = (Phase::Running, Loading::default());
         Ok(())
     }
 
@@ -98,6 +100,7 @@ impl<C: Clock> JobGenerator<C> {
     pub fn next(&mut self, graph: &mut impl Graph, log: Option<Log>) -> Result<Option<Submitted>> {
         let time = self.timeline.next();
         let Some(due) = self.wait_for(time, graph)? else { return self.end_of_input(graph, time) };
+        self.loading.check(graph, &self.peers)?;
         if self.run.checkpoint.is_none() {
             return self.cut(graph, JobSet::new(self.tick(time, Logging::Off), None), due, Origin::Sources).map(Some);
         }
@@ -146,7 +149,7 @@ impl<C: Clock> JobGenerator<C> {
         let (time, max_bytes) = (jobs.tick.time, self.pace.max_bytes());
         let info = BatchInfo { time, ..BatchInfo::default() };
         let mut batch = Submitted { jobs, info, due, has_input: false, entry: None, max_bytes, full: false };
-        graph.visit(&mut Cut(&mut batch, origin)).map_err(|error| error.at(time))?;
+        graph.visit(&mut Cut(&mut batch, origin, &self.loading)).map_err(|error| error.at(time))?;
         self.timeline.last = time;
         Ok(batch)
     }
@@ -194,13 +197,16 @@ enum Origin<'a> {
     Log(&'a [LoggedRange<'a>]),
 }
 
-struct Cut<'a, 'b>(&'a mut Submitted, Origin<'b>);
+struct Cut<'a, 'b>(&'a mut Submitted, Origin<'b>, &'a Loading);
 
 impl Visitor for Cut<'_, '_> {
     fn input<S: Input>(&mut self, input: &mut InputDStream<S>) -> Result<()> {
         let Submitted { jobs, info, max_bytes, full, .. } = self.0;
         let (request, peers) = (Request::new(info.time, *max_bytes), &jobs.tick.peers);
         let mut next_batch = || {
+            if self.2.holds_back(input.name) {
+                return Ok(None);
+            }
             if S::SPREAD && !peers.is_alone() {
                 let all = |own| Ok(peers.all(Blob(own))?.into_iter().map(|Blob(word)| word).collect());
                 input.source.confer(&request, all)?;

@@ -7,6 +7,7 @@ mod clock;
 mod context;
 mod generator;
 mod listener;
+mod loading;
 mod membership;
 mod pace;
 mod parts;

@@ -39,21 +39,39 @@ impl Migration {
         Ok(())
     }
 
-    /// Whether the stored values are of the type that this converts.
-    pub fn takes(&self, layout: &Layout, pieces: &[(PieceId, Vec<u8>)]) -> bool {
-        layout.types.last().is_some_and(|(_, shape)| *shape == self.from.shape())
-            && matches!(self.from.first_change(layout, pieces), Ok(None))
+    /// The places among the stored types of those that this converts. Of two alike, one may still suit the step.
+    fn places(&self, stored: &Layout, now: &Layout) -> Vec<usize> {
+        let shape = self.from.shape();
+        let fits = |&at: &usize| Part::of(stored, at) != Part::Key && stored.types[at].1 == shape;
+        let places: Vec<_> = (0..stored.types.len()).filter(fits).collect();
+        let wanted = |at: usize| now.types.get(at).map(|(_, shape)| shape);
+        let is_last_change = places.iter().any(|&at| wanted(at) == Some(&self.to));
+        let is_meant =
+            |&at: &usize| if is_last_change { wanted(at) == Some(&self.to) } else { wanted(at) != Some(&shape) };
+        places.into_iter().filter(is_meant).collect()
     }
 
-    pub fn apply(&self, layout: &mut Layout, pieces: &mut [(PieceId, Vec<u8>)]) -> Result<()> {
+    /// Whether some stored values are of the type that this converts.
+    pub fn takes(&self, layout: &Layout, now: &Layout, pieces: &[(PieceId, Vec<u8>)]) -> bool {
+        let places = self.places(layout, now);
+        let is_unchanged = |&at: &usize| matches!(self.from.first_change(at, layout, pieces), Ok(None));
+        !places.is_empty() && places.iter().all(is_unchanged)
+    }
+
+    pub fn apply(&self, layout: &mut Layout, now: &Layout, pieces: &mut [(PieceId, Vec<u8>)]) -> Result<()> {
+        let places = self.places(layout, now);
         let convert = |part, old: &[u8], out: &mut Vec<u8>| match part {
             Part::Key => Ok(()),
-            Part::Value => (self.convert)(old, out),
+            _ if places.iter().any(|&at| Part::of(layout, at) == part) => (self.convert)(old, out),
+            _ => {
+                out.extend_from_slice(old);
+                Ok(())
+            }
         };
         let convert =
             |(id, bytes): &mut (PieceId, Vec<u8>)| rewrite(layout, *id, bytes, convert).map(|new| *bytes = new);
         tasks::each(pieces.iter_mut().collect(), convert).into_iter().collect::<Result<()>>()?;
-        layout.types.last_mut().into_iter().for_each(|(_, shape)| shape.clone_from(&self.to));
+        places.into_iter().for_each(|at| layout.types[at].1.clone_from(&self.to));
         Ok(())
     }
 }
@@ -68,7 +86,20 @@ impl fmt::Debug for Migration {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Part {
     Key,
+    /// The first of two kinds of value, such as a join's left records.
+    Earlier,
     Value,
+}
+
+impl Part {
+    /// What the type at a place in `layout` is the type of.
+    pub fn of(layout: &Layout, at: usize) -> Self {
+        match layout.types.len() - at {
+            _ if layout.types[at].0 == "key" => Self::Key,
+            1 => Self::Value,
+            _ => Self::Earlier,
+        }
+    }
 }
 
 /// Copies a piece. `visit` is shown each key, and writes what is to stand in the place of each value.
@@ -85,6 +116,10 @@ pub(super) fn rewrite(
         ("reduced window", kind::KEYS) => piece.table(|_| Ok(()))?,
         ("reduced window", kind) => piece.rows(kind == kind::REST)?,
         ("window", _) => piece.records()?,
+        ("join", _) => piece.table(|entry| entry.held(Part::Earlier).and_then(|()| entry.held(Part::Value)))?,
+        ("step with timers", _) => piece.table(|entry| entry.state().and_then(|()| entry.held(Part::Earlier)))?,
+        ("deduplication by event time" | "deduplication by batch time", _) => piece.table(Rewriter::duplicates)?,
+        ("table", _) => piece.table(Rewriter::row)?,
         _ => return Err(inconsistent()),
     }
     if piece.reader.is_empty() { Ok(piece.out) } else { Err(inconsistent()) }
@@ -123,6 +158,26 @@ impl<F: FnMut(Part, &[u8], &mut Vec<u8>) -> Result<()>> Rewriter<'_, F> {
         }
         self.out.extend_from_slice(self.reader.raw()?);
         Ok(())
+    }
+
+    /// A key's records, each after a mark and its time.
+    fn held(&mut self, part: Part) -> Result<()> {
+        while self.copy()? != [0] {
+            self.copy::<8>()?;
+            (self.visit)(part, self.reader.raw()?, &mut self.out)?;
+        }
+        Ok(())
+    }
+
+    /// As a key of a step with timers, but the state is not the user's.
+    fn duplicates(&mut self) -> Result<()> {
+        self.out.extend_from_slice(self.reader.raw()?);
+        self.out.extend_from_slice(self.reader.raw()?);
+        self.held(Part::Value)
+    }
+
+    fn row(&mut self) -> Result<()> {
+        if self.copy()? == [0] { Ok(()) } else { (self.visit)(Part::Value, self.reader.raw()?, &mut self.out) }
     }
 
     fn rows(&mut self, has_header: bool) -> Result<()> {

@@ -4,6 +4,7 @@
 //! batch's operator. The state changes only when the RDD runs, which the generated code makes sure it does.
 
 mod frame;
+pub(crate) mod holding;
 mod index;
 mod key;
 mod keyed;
@@ -21,6 +22,7 @@ use std::mem;
 use serde::{Deserialize, Serialize};
 
 pub use self::frame::Frame;
+pub use self::holding::TimedState;
 pub use self::keyed::KeyedState;
 pub use self::map_with_state::{Snapshots, State};
 pub(crate) use self::map_with_state::{map_with_state, state_snapshots};

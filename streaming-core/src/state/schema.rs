@@ -69,8 +69,8 @@ impl Schema {
         if stored != self.layout() {
             return Ok(Some(format!("the checkpoint holds {stored}, but the step now keeps {}", self.layout())));
         }
-        for ty in &self.types {
-            if let Some(how) = ty.first_change(stored, pieces)? {
+        for (at, ty) in self.types.iter().enumerate() {
+            if let Some(how) = ty.first_change(at, stored, pieces)? {
                 return Ok(Some(format!("the type of the step's {} has changed: {how}", ty.role)));
             }
         }
@@ -88,11 +88,11 @@ impl Type {
     }
 
     /// Where the shape cannot tell, stored values must: one of each size has to come back as it is when read and written.
-    pub fn first_change(&self, layout: &Layout, pieces: &[(PieceId, Vec<u8>)]) -> Result<Option<String>> {
+    pub fn first_change(&self, at: usize, layout: &Layout, pieces: &[(PieceId, Vec<u8>)]) -> Result<Option<String>> {
         if !self.shape().contains(UNKNOWN) {
             return Ok(None);
         }
-        let wanted = if self.role == "key" { Part::Key } else { Part::Value };
+        let wanted = Part::of(layout, at);
         let (mut sizes, mut sampled, mut change) = (HashSet::new(), 0, None);
         for (id, bytes) in pieces {
             migrate::rewrite(layout, *id, bytes, |part, value, _| {
@@ -113,7 +113,7 @@ impl Type {
             Err(error) => return Some(error.to_string()),
         };
         // A hash map in a value comes back in any order.
-        if part == Part::Value {
+        if part != Part::Key {
             before.sort_unstable();
             after.sort_unstable();
         }

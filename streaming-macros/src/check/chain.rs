@@ -5,7 +5,7 @@ use syn::{Expr, ExprField, ExprLit, ExprMethodCall, GenericArgument, Ident, Lit,
 
 use super::Checker;
 use crate::model::{Call, Chain, Definition, Given, Role, View};
-use crate::operators::{Argument, Keeps, Kind, Operator};
+use crate::operators::{Argument, Holds, Keeps, Kind, Operator};
 use crate::parse::UNREAD;
 
 /// The compiler's time grows with the cube of a chain's length, and starts anew at each typed `let`.
@@ -15,6 +15,8 @@ const LONGEST_CHAIN: usize = 50;
 #[derive(Clone, Copy)]
 pub enum Place<'a> {
     Typed,
+    /// A `let` of several streams.
+    Routing,
     Untyped(&'a Ident),
     Argument,
     Output,
@@ -106,7 +108,7 @@ impl Checker {
 
     fn root(&mut self, root: &Expr) -> Option<Chain> {
         if let Some(name) = ident(root) {
-            return self.use_stream(name);
+            return self.use_records(name);
         }
         self.excuse(root);
         let message = match root {
@@ -166,7 +168,13 @@ impl Checker {
                 &written.method,
                 format!("`{name}` needs the types of its key and its state: `.{name}::<&str, u64>(..)`"),
             ),
-            (Kind::Stateful(Keeps::WrittenTypes), _) | (_, None) => Some(types),
+            (Kind::Stateful(Keeps::Held(Holds::Timers)), _) if types.len() != 3 => self.refuse(
+                &written.method,
+                format!(
+                    "`{name}` needs the types of its key, its value and its state: `.{name}::<&str, Payment, u64>(..)`"
+                ),
+            ),
+            (Kind::Stateful(Keeps::WrittenTypes | Keeps::Held(Holds::Timers)), _) | (_, None) => Some(types),
             (_, Some(turbofish)) => {
                 self.refuse(turbofish, format!("`{name}` takes no types: declare the stream's type in a `let`"))
             }
@@ -176,11 +184,12 @@ impl Checker {
     fn argument(&mut self, operator: &Operator, kind: Argument, expr: &Expr) -> Option<Given> {
         let expr = bare(expr);
         let misplaced = |wanted| format!("expected {wanted} here: write `.{}({})`", operator.name, operator.usage);
+        let may_be_zero = matches!(kind, Argument::Lateness | Argument::Before | Argument::After);
+        let is_duration = may_be_zero || matches!(kind, Argument::Length | Argument::Slide | Argument::Timeout);
         match (kind, expr) {
+            (Argument::Table, _) => self.use_table(expr),
             (Argument::Stream | Argument::Sink, Expr::Closure(_)) => self.refuse(expr, misplaced("a name")),
-            (Argument::Length | Argument::Slide | Argument::Timeout | Argument::Lateness, Expr::Closure(_)) => {
-                self.refuse(expr, misplaced("a duration"))
-            }
+            (_, Expr::Closure(_)) if is_duration => self.refuse(expr, misplaced("a duration")),
             (Argument::Function | Argument::Inverse, Expr::Lit(_)) => self.refuse(expr, misplaced("a closure")),
             (Argument::Count, Expr::Lit(ExprLit { lit: Lit::Int(count), .. })) if count.base10_digits() == "0" => {
                 self.refuse(expr, misplaced("at least 1"))
@@ -190,12 +199,10 @@ impl Checker {
             (Argument::Sink, _) => self.use_sink(expr).map(Given::Sink),
             // The compiler would only add that it cannot find the name.
             _ if free_names(expr).iter().any(|name| self.is_refused(name)) => None,
-            (Argument::Lateness, Expr::Lit(ExprLit { lit: Lit::Int(zero), .. })) if zero.base10_digits() == "0" => {
+            (_, Expr::Lit(ExprLit { lit: Lit::Int(zero), .. })) if may_be_zero && zero.base10_digits() == "0" => {
                 Some(Given::Duration(crate::duration::Duration { written: expr.clone(), millis: Some(0) }))
             }
-            (Argument::Length | Argument::Slide | Argument::Timeout | Argument::Lateness, _) => {
-                self.duration(expr).map(Given::Duration)
-            }
+            _ if is_duration => self.duration(expr).map(Given::Duration),
             _ => {
                 if operator.name != "foreach_rdd" {
                     self.sees_no_mutable_parameter(expr);
@@ -283,6 +290,9 @@ impl Checker {
             };
             let message = match (call.operator.kind, place) {
                 (Kind::Stateful(_), Place::Typed) | (Kind::Output, Place::Output) if is_last => continue,
+                (_, Place::Routing) if name == "route" && is_last => continue,
+                _ if name == "route" => format!("`route` ends a `let` of several streams: {}", super::routes::USAGE),
+                _ if name == "to_table" => "`to_table` ends a `let name: Table<Key, Row> = ..;`".to_owned(),
                 (Kind::Stateful(_), Place::Untyped(stream)) if is_last => {
                     format!("`{name}` {reason}, so its stream needs a type: `let {stream}: DStream<..> =`")
                 }

@@ -4,8 +4,10 @@
 
 mod chain;
 mod names;
+mod routes;
 mod signature;
 mod slides;
+mod tables;
 mod windows;
 
 use std::collections::HashMap;
@@ -17,7 +19,7 @@ use syn::{Error, Expr, ExprCall, Ident, ItemFn, Local, Pat, Stmt, Type, parse_qu
 use self::chain::Place;
 pub use self::signature::result_type;
 use crate::model::{Chain, Definition, Parameter, Pipeline, Role, Stream, struct_name};
-use crate::operators::{Keeps, Kind};
+use crate::operators::{Holds, Keeps, Kind};
 use crate::types;
 
 const NO_VALUES: &str =
@@ -142,8 +144,16 @@ impl Checker {
 
     fn local(&mut self, local: &Local) {
         let init = local.init.as_ref().filter(|init| init.diverge.is_none());
+        if let Some((ways, init)) = routes::ways(&local.pat).zip(init) {
+            return self.routes(&ways, &init.expr);
+        }
         let (Some((name, ty)), Some(init)) = (name_and_type(&local.pat), init) else {
-            self.error(local, "a stream is declared as `let name: DStream<Record> = parent.operator(..);`");
+            if names::words(local).iter().any(|word| word == "route") {
+                self.error(&local.pat, format!("each stream of a `route` has a name and a type: {}", routes::USAGE));
+                names::words(&local.pat).iter().for_each(|name| self.declare_broken(name));
+            } else {
+                self.error(local, "a stream is declared as `let name: DStream<Record> = parent.operator(..);`");
+            }
             return self.excuse(local);
         };
         if let Some(attribute) = local.attrs.iter().find(|attribute| !attribute.path().is_ident("doc")) {
@@ -151,6 +161,9 @@ impl Checker {
         }
         let meaning = match ty.map(|ty| (ty, types::argument_of("DStream", ty))) {
             Some((_, Some(item))) => Some(Meaning::Stream(self.stream(name, item, &init.expr))),
+            Some((ty, None)) if let Some(types) = types::table(ty) => {
+                Some(Meaning::Stream(self.table(name, types, &init.expr)))
+            }
             Some((ty, None)) => {
                 self.excuse(&init.expr);
                 self.refuse(ty, NO_VALUES)
@@ -171,6 +184,9 @@ impl Checker {
                 (Definition::Chain(chain), slide)
             }),
         };
+        if let Some((definition, _)) = &defined {
+            self.fits_a_table(name, types::is_ours(item), definition);
+        }
         let (definition, slide) = defined.filter(|_| self.errors.len() == errors).unwrap_or((Definition::Broken, None));
         self.add_stream(name, item, definition, slide)
     }
@@ -221,6 +237,9 @@ impl Checker {
                 if pair.elems.len() == 2 && types::borrows(&pair.elems[1]) =>
             {
                 self.error(&pair.elems[1], owned);
+            }
+            (Kind::Stateful(Keeps::Held(Holds::Timers)), _) if types::borrows(&call.types[2]) => {
+                self.error(&call.types[2], owned)
             }
             (Kind::Stateful(Keeps::WrittenTypes), _) if types::borrows(&call.types[1]) => {
                 self.error(&call.types[1], owned)
@@ -280,6 +299,11 @@ impl Checker {
         self.names.insert(name.clone(), Name { meaning, used: is_broken || is_repeated });
     }
 
+    /// Keeps the uses of a name whose `let` could not be read from being reported too.
+    fn declare_broken(&mut self, name: &Ident) {
+        self.names.entry(name.clone()).or_insert(Name { meaning: Meaning::Broken, used: true });
+    }
+
     fn everything_leads_somewhere(&mut self) {
         for name in std::mem::take(&mut self.order) {
             let Name { meaning, used: false } = &self.names[&name] else { continue };
@@ -291,6 +315,9 @@ impl Checker {
                 Meaning::Parameter(at) if self.parameters[*at].role != Role::Sink => continue,
                 Meaning::Parameter(_) => {
                     format!("nothing is written to `{name}`: add `stream.write_to({name});`, or remove it")
+                }
+                Meaning::Stream(at) if self.streams[*at].table().is_some() => {
+                    format!("nothing reads the table `{name}`: add `pairs.lookup({name})`, or remove it")
                 }
                 _ if self.is_fragment => {
                     format!("`{name}` leads nowhere: use it for the fragment's result, or remove it")

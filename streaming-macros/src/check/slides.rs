@@ -10,7 +10,7 @@ impl Checker {
     pub(super) fn slide(&mut self, chain: &Chain) -> Option<u64> {
         let mut slide = self.streams[chain.root.stream].slide;
         for call in &chain.calls {
-            for other in call.streams() {
+            for other in call.combined() {
                 match (slide, self.slide(other)) {
                     (Some(left), Some(right)) if left != right => {
                         let (name, left, right) = (call.operator.name, spelled(left), spelled(right));

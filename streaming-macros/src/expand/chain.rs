@@ -7,7 +7,7 @@ use syn::{Ident, Type};
 
 use super::{Writer, located, numbered, ours};
 use crate::model::{Call, Chain, Given, Role, Root, View};
-use crate::operators::{Argument, Keeps, Kind};
+use crate::operators::{Argument, Holds, Keeps, Kind};
 use crate::types;
 
 /// After so many operators, a chain's type is sealed, which spares the compiler work at each later step.
@@ -143,6 +143,11 @@ impl Writer<'_> {
                 let function = private(call.modifier("skip_bad_records").map_or(aside, |_| "_skipping"));
                 let item = ending.item.map(|item| self.item_type(item, false)).into_iter();
                 (quote_spanned!(span=> #function #(::<_, #item, _>)*), quote!(#tick, #state,))
+            }
+            Kind::Stateful(Keeps::Held(Holds::Timers)) => {
+                let types = call.types.iter().chain(ending.item).map(|ty| self.item_type(ty, false));
+                let function = private("");
+                (quote_spanned!(span=> #function::<#(#types),*>), quote!(#tick, #state,))
             }
             Kind::Stateful(keeps) => {
                 if matches!(keeps, Keeps::ValueByKey | Keeps::WrittenTypes) {

@@ -12,6 +12,7 @@ mod event_time;
 mod fallback;
 mod fragment;
 mod graph;
+mod holding;
 mod readable;
 mod slides;
 mod state;
@@ -25,7 +26,7 @@ use syn::{Ident, Lifetime, Type};
 
 pub use self::fallback::{completions, fallback};
 use crate::duration::Duration;
-use crate::model::{Form, Parameter, Pipeline, Role, struct_name};
+use crate::model::{Form, Parameter, Pipeline, Role, Stream, struct_name};
 use crate::types;
 
 pub fn expand(core: &TokenTree, pipeline: &Pipeline) -> TokenStream {
@@ -118,7 +119,8 @@ impl Writer<'_> {
     fn hidden_lifetimes(&self) -> TokenStream {
         let Pipeline { attributes, parameters, streams, .. } = self.pipeline;
         let others = parameters.iter().filter(|it| !matches!(it.role, Role::Input(_))).map(|it| &it.ty);
-        let written = streams.iter().map(|stream| &stream.item).chain(others);
+        let items = streams.iter().filter(|stream| !types::is_ours(&stream.item)).map(|stream| &stream.item);
+        let written = items.chain(streams.iter().filter_map(Stream::table).flatten()).chain(others);
         let written = written.filter(|ty| !matches!(types::bare(ty), Type::ImplTrait(_)));
         let (places, types): (Vec<_>, Vec<_>) = written.map(|ty| types::living(ty, "'_")).enumerate().unzip();
         let conditions = attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));

@@ -6,7 +6,7 @@ use syn::Type;
 
 use super::{Writer, text};
 use crate::model::Stream;
-use crate::operators::Keeps;
+use crate::operators::{Holds, Keeps};
 use crate::types;
 
 impl Writer<'_> {
@@ -35,6 +35,11 @@ impl Writer<'_> {
         match keeps {
             Keeps::WrittenTypes => Some((call.types[0].clone(), call.types[1].clone())),
             Keeps::ValueByKey => Some(self.key_and_value(keeps, &stream.item)),
+            Keeps::Held(Holds::Timers) => Some((call.types[0].clone(), call.types[2].clone())),
+            // A reader cannot borrow from the table.
+            Keeps::Held(Holds::Rows) => {
+                stream.table().filter(|[_, row]| !types::borrows(row)).map(|[key, row]| (key.clone(), row.clone()))
+            }
             _ => None,
         }
     }

@@ -80,7 +80,7 @@ impl Writer<'_> {
         let mut slide = quote!(#root);
         for call in &chain.calls {
             let name = call.operator.name;
-            for other in call.streams() {
+            for other in call.combined() {
                 let mistake = format!(
                     "`{name}` in `{owner}` needs streams with one slide: window the faster one, with the other's slide"
                 );

@@ -49,6 +49,7 @@ impl Writer<'_> {
                 };
             }
             Keeps::Answers => return self.calls(at, call),
+            Keeps::Held(holds) => return self.holding(at, call, holds),
             Keeps::Watermark => return self.event_clock(at, call),
             Keeps::Windows { .. } => {
                 let (ty, new, setting) = self.windows(at, call, &value);

@@ -130,9 +130,9 @@ impl StreamWriter<'_> {
 
     fn chain(&mut self, chain: &Chain) -> TokenStream {
         let Self { writer, stream, at, .. } = *self;
-        let (id, plan, name, span) = (numbered("id", at), local("plan"), text(&stream.name), span_of(stream));
-        let (planned_name, planned) = (self.planned_name(), writer.planned(chain));
-        self.parts.build.extend(quote!(let #id = #plan.stream(#planned_name, #planned);));
+        let (id, name, span) = (numbered("id", at), text(&stream.name), span_of(stream));
+        let planned = writer.planned_stream(&self.planned_name(), chain);
+        self.parts.build.extend(quote!(let #id = #planned;));
         let (state, check) = self.state().unzip();
         let steps =
             writer.chain(chain, Ending { name: &name, item: Some(&stream.item), sets_aside: stream.sets_aside });
@@ -197,11 +197,11 @@ impl StreamWriter<'_> {
         let (name, blamed, span) = (self.planned_name(), text(&stream.name), span_of(stream));
 
         let ids = streams.iter().map(|chain| {
-            let (id, planned) = (numbered("id", chain.root.stream), writer.planned(chain));
+            let id = numbered("id", chain.root.stream);
             if chain.calls.is_empty() && chain.root.view == View::Records {
                 quote!(#id)
             } else {
-                quote!(#plan.stream("input", #planned))
+                writer.planned_stream("input", chain)
             }
         });
         // The pipeline's own closures may need a parameter too.

@@ -101,10 +101,10 @@ impl Writer<'_> {
                 timing.extend(quote!(#(.with(#others))*));
             }
             timing.extend(match call.operator.event_time {
-                EventTime::Keeps | EventTime::KeepsOwn => quote!(),
+                EventTime::Keeps => quote!(),
                 EventTime::Gives => quote!(.given_time()),
                 EventTime::Needs => [quote!(.needing_time()), mixed(name)].into_iter().collect(),
-                EventTime::Shuffles => mixed(name),
+                EventTime::Shuffles | EventTime::KeepsOwn => mixed(name),
                 EventTime::Blurs => untimed(name),
                 EventTime::Drops => [untimed(name), mixed(name)].into_iter().collect(),
             });

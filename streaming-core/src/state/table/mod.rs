@@ -3,6 +3,7 @@
 mod bulk;
 mod find;
 mod pieces;
+mod shared;
 mod size;
 
 use std::mem;
