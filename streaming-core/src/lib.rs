@@ -5,6 +5,7 @@
 #[doc(hidden)]
 #[path = "private.rs"]
 pub mod __private;
+pub mod aggregate;
 #[allow(missing_docs, reason = "it is public only for generated code")]
 mod calls;
 mod checkpoint;
@@ -41,7 +42,7 @@ pub use self::connectors::kafka;
 pub use self::connectors::postgres;
 pub use self::connectors::{decode, encode, memory, rate, socket};
 pub use self::error::{BoxError, Error, Outcome, Result};
-pub use self::event_time::{SourcePartition, Timestamp};
+pub use self::event_time::{SourcePartition, Timestamp, Window, rfc3339};
 pub use self::graph::output::ForEachDStream;
 pub use self::graph::plan::Plan;
 pub use self::graph::{DStream, Graph, Lineage};

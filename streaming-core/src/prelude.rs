@@ -9,4 +9,4 @@ pub use crate::kafka;
 #[cfg(feature = "postgres")]
 pub use crate::postgres;
 pub use crate::rdd::{Actions, KeyedTransformations, Rdd, Transformations, parallelize};
-pub use crate::{DeadLetter, Graph, State, StreamingContext, Time, memory, rate, socket, stream};
+pub use crate::{DeadLetter, Graph, State, StreamingContext, Time, Window, memory, rate, socket, stream};

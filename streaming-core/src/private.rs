@@ -6,6 +6,7 @@ pub use std::time::Duration;
 pub use streaming_macros::stream;
 
 pub use crate::calls::{Calls, map_async, map_async_keeping, map_async_skipping};
+pub use crate::event_time::{EventClock, Late, Timing, event_time, late_records};
 pub use crate::graph::bad_records::*;
 pub use crate::graph::holding::*;
 pub use crate::graph::input::InputDStream;
@@ -21,6 +22,7 @@ pub use crate::graph::slide::Slide;
 pub use crate::graph::{NamedState, Visitor};
 use crate::rdd::{Rdd, Transformations, parallelize};
 pub use crate::reads::Address;
+pub use crate::state::event_windows::*;
 pub use crate::state::{KeyedState, RecordWindow, ReducedWindow, Snapshots};
 
 /// The RDD of a stream that did not compile.

@@ -9,7 +9,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::status::{Lag, Span, Unit};
-use crate::{Batch, DeadLetter, Error, Input, Request, Result, Run, Saved, Source, Time};
+use crate::{Batch, DeadLetter, Error, Input, Request, Result, Run, Saved, Source, SourcePartition, Time};
 
 const PARTITION: &str = "numbers";
 
@@ -90,6 +90,10 @@ impl Batch for Numbers {
             .then(|| Span { partition: PARTITION.into(), start, end, unit: Unit::Records })
             .into_iter()
             .collect()
+    }
+
+    fn source_partitions(&self) -> Vec<SourcePartition> {
+        vec![SourcePartition::ordered("", !self.is_full)]
     }
 }
 

@@ -7,9 +7,11 @@ mod clock;
 mod origins;
 mod plan;
 mod progress;
+pub mod rfc3339;
 mod step;
 mod timestamp;
 mod watermark;
+mod window;
 
 pub use self::checks::Timing;
 pub use self::clock::EventClock;
@@ -17,3 +19,4 @@ pub use self::origins::{Origins, SourcePartition};
 pub use self::step::{Late, event_time, late_records};
 pub use self::timestamp::Timestamp;
 pub use self::watermark::Watermark;
+pub use self::window::{Window, Windows};

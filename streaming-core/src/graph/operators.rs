@@ -5,7 +5,6 @@
 use std::borrow::Borrow;
 use std::time::Duration;
 
-pub use crate::event_time::{EventClock, Late, Timing, event_time, late_records};
 use crate::rdd::exchange::Local;
 use crate::rdd::keyed_steps::{self, twice};
 use crate::rdd::narrow::reshape;

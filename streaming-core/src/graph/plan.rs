@@ -147,6 +147,11 @@ impl Plan {
         chart
     }
 
+    /// Notes a mistake for `start`.
+    pub(crate) fn refuse_stream(&mut self, stream: StreamId, problem: impl fmt::Display) {
+        self.problems.push(format!("`{}` {problem}", self.nodes[stream.0].name));
+    }
+
     pub(crate) fn has_event_time(&self) -> bool {
         self.nodes.iter().flat_map(|node| node.steps).any(|&(name, _)| name == "event_time")
     }

@@ -28,6 +28,12 @@ impl Digest {
         Self(hash | Self::HASHED)
     }
 
+    /// For a hashed key together with a number: in the key's group, but in a slot of its own.
+    #[inline(always)]
+    pub fn varied(self, number: u64) -> Self {
+        Self(self.0 ^ number.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (1 + super::shuffle::GROUPS.ilog2()))
+    }
+
     /// Whether keys with this digest must be equal.
     #[inline(always)]
     pub fn is_exact(self) -> bool {

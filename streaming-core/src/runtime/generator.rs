@@ -120,10 +120,11 @@ impl<C: Clock> JobGenerator<C> {
     /// Without a checkpoint no input can follow that of a run until caught up, and one more batch tells event time so.
     fn end_of_input(&mut self, graph: &mut impl Graph, time: Time) -> Result<Option<Submitted>> {
         let phase = std::mem::replace(&mut self.phase, Phase::Stopping);
-        if phase != Phase::CaughtUp || self.run.checkpoint.is_some() || graph.plan().name() != "" {
+        if phase != Phase::CaughtUp || self.run.checkpoint.is_some() || !graph.plan().has_event_time() {
             return Ok(None);
         }
-        let tick = self.tick(time, Logging::Off);
+        let mut tick = self.tick(time, Logging::Off);
+        tick.is_end = true;
         self.cut(graph, JobSet::new(tick, None), self.now(), Origin::Log(&[])).map(Some)
     }
 

@@ -16,6 +16,10 @@ pub struct BatchInfo {
     pub skipped: u64,
     /// How many records were skipped or became dead letters because they did not decode or map.
     pub bad_records: u64,
+    /// How many records `event_time` set aside, because they came too late or their time cannot be.
+    pub late_records: u64,
+    /// How many records turned out to be dated far ahead of their partition. They move no watermark.
+    pub outliers: u64,
     /// How many outputs were due.
     pub jobs: usize,
     /// From the tick to the start of the first job.

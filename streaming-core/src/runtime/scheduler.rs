@@ -168,6 +168,8 @@ impl<G: Graph, C: Clock, L: StreamingListener> JobScheduler<G, C, L> {
         batch.info.processing_time = started.elapsed();
         batch.info.jobs = batch.jobs.jobs();
         batch.info.bad_records = batch.jobs.tick.bad_records();
+        batch.info.late_records = batch.jobs.tick.late_records();
+        batch.info.outliers = batch.jobs.tick.outliers();
 
         self.generator.completed(batch);
         self.listener.on_batch_completed(&batch.info);

@@ -25,7 +25,7 @@ impl Frame {
     }
 
     /// The longest period that is always wholly inside a window or wholly outside.
-    pub(super) fn pane(self) -> Duration {
+    pub(crate) fn pane(self) -> Duration {
         let (mut a, mut b) = (millis(self.length), millis(self.slide));
         while b != 0 {
             (a, b) = (b, a % b);

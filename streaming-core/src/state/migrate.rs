@@ -115,6 +115,7 @@ pub(super) fn rewrite(
         ("keyed state", _) => {}
         ("reduced window", kind::KEYS) => piece.table(|_| Ok(()))?,
         ("reduced window", kind) => piece.rows(kind == kind::REST)?,
+        ("window of event time" | "session window", _) => piece.table(Rewriter::spans)?,
         ("window", _) => piece.records()?,
         ("join", _) => piece.table(|entry| entry.held(Part::Earlier).and_then(|()| entry.held(Part::Value)))?,
         ("step with timers", _) => piece.table(|entry| entry.state().and_then(|()| entry.held(Part::Earlier)))?,
@@ -178,6 +179,18 @@ impl<F: FnMut(Part, &[u8], &mut Vec<u8>) -> Result<()>> Rewriter<'_, F> {
 
     fn row(&mut self) -> Result<()> {
         if self.copy()? == [0] { Ok(()) } else { (self.visit)(Part::Value, self.reader.raw()?, &mut self.out) }
+    }
+
+    /// A key's open windows of event time.
+    fn spans(&mut self) -> Result<()> {
+        let spans = u32::from_le_bytes(self.copy()?);
+        if spans > 0 {
+            self.out.extend_from_slice(self.reader.raw()?);
+        }
+        (0..spans).try_for_each(|_| {
+            self.out.extend_from_slice(self.reader.raw()?);
+            (self.visit)(Part::Value, self.reader.raw()?, &mut self.out)
+        })
     }
 
     fn rows(&mut self, has_header: bool) -> Result<()> {

@@ -3,6 +3,8 @@
 //! Each has a `'static` struct that lives in the graph, and a function that borrows it for one batch and gives that
 //! batch's operator. The state changes only when the RDD runs, which the generated code makes sure it does.
 
+#[allow(missing_docs, reason = "most of it is public only for generated code")]
+pub(crate) mod event_windows;
 mod frame;
 pub(crate) mod holding;
 mod index;

@@ -37,10 +37,10 @@ impl Writer<'_> {
         let (value, is_early) = (types::living(value, "'static"), call.modifier("early_results").is_some());
         let durations = durations.iter().map(|duration| self.duration(duration));
         let setting = quote!(#plan.#kind(#id, #(#durations),*), #is_early);
-        if kind == "sessions" {
-            (quote!(#core::__private::Sessions<#value>), quote_spanned!(span=> sessions::<__Key, __Value>), setting)
-        } else {
-            (quote!(#core::__private::Panes<#value>), quote_spanned!(span=> panes::<__Key, __Value>), setting)
-        }
+        (
+            quote!(#core::__private::EventWindows<#value>),
+            quote_spanned!(span=> event_windows::<__Key, __Value>),
+            setting,
+        )
     }
 }

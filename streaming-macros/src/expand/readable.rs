@@ -40,6 +40,10 @@ impl Writer<'_> {
             Keeps::Held(Holds::Rows) => {
                 stream.table().filter(|[_, row]| !types::borrows(row)).map(|[key, row]| (key.clone(), row.clone()))
             }
+            Keeps::Windows { is_keyed } => {
+                let (core, (key, value)) = (self.core, self.windowed_types(is_keyed, &stream.item));
+                Some((key, syn::parse_quote!(::std::vec::Vec<(#core::Window, #value)>)))
+            }
             _ => None,
         }
     }

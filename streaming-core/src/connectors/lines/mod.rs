@@ -15,7 +15,7 @@ pub(crate) use self::cutter::{Cutter, HEAD_BYTES, MAX_RECORD_BYTES, Piece};
 pub(crate) use self::framing::SEPARATORS;
 pub(crate) use self::framing::{Framing, count_lines};
 use crate::decode::{Arena, Decode};
-use crate::{Batch, BoxError, DeadLetter};
+use crate::{Batch, BoxError, DeadLetter, SourcePartition};
 
 /// The size of a block, and the least that is worth a task. A block stays in a core's cache while it is read.
 pub(crate) const BLOCK_BYTES: usize = 256 << 10;
@@ -94,6 +94,10 @@ impl<F: Send + Sync> Batch for Blocks<F> {
 
     fn is_full(&self) -> bool {
         self.is_full
+    }
+
+    fn source_partitions(&self) -> Vec<SourcePartition> {
+        vec![SourcePartition::ordered("", !self.is_full)]
     }
 }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::decode::{Arena, Decode, Json, Text};
 use crate::rdd::stage::partitions_for;
 use crate::stored::{self, Reader};
-use crate::{Batch, DeadLetter, Error, Input, Process, Request, Result, Run, Saved, Source};
+use crate::{Batch, DeadLetter, Error, Input, Process, Request, Result, Run, Saved, Source, SourcePartition};
 
 /// Where the values come from.
 pub trait Feed: Send {
@@ -154,6 +154,10 @@ impl<B: AsRef<[T]> + Send + Sync, T: Send + Sync, View: Send + Sync> Batch for V
 
     fn records(&self, partition: usize) -> usize {
         self.bounds(partition).len()
+    }
+
+    fn source_partitions(&self) -> Vec<SourcePartition> {
+        vec![SourcePartition::ordered("", true)]
     }
 }
 

@@ -15,7 +15,7 @@ use crate::connectors::files::csv::Csv;
 use crate::connectors::lines::{BLOCK_BYTES, Blocks, Lines};
 use crate::decode::Decode;
 use crate::status::{self, Lag, Unit};
-use crate::{Batch, DeadLetter, Error, Input, Request, Result, Run, Saved, Source};
+use crate::{Batch, DeadLetter, Error, Input, Request, Result, Run, Saved, Source, SourcePartition};
 
 pub enum Files {
     Directory(Box<Directory>),
@@ -48,7 +48,13 @@ impl<F: Format> FileSource<F> {
         for (records, place) in blocks.records.iter_mut().zip(&cut.places) {
             *records = records.saturating_sub(usize::from(place.from.offset == 0 && self.format.has_header()));
         }
-        FileBatch { blocks, places: cut.places, since }
+        // A log goes on in time through its rotations, but a directory's files may each cover the same hours.
+        let source = match &self.files {
+            Some(Files::Log(_)) => Some(SourcePartition::ordered("", !is_full)),
+            Some(Files::Directory(_)) => Some(SourcePartition::unordered("", !is_full)),
+            Some(Files::Elsewhere) | None => None,
+        };
+        FileBatch { blocks, source, places: cut.places, since }
     }
 }
 
@@ -61,6 +67,7 @@ pub struct FileBatch<F> {
     blocks: Blocks<F>,
     places: Vec<Place>,
     since: u64,
+    source: Option<SourcePartition>,
 }
 
 impl<F: Send + Sync> Batch for FileBatch<F> {
@@ -84,6 +91,10 @@ impl<F: Send + Sync> Batch for FileBatch<F> {
             status::Span { partition, start, end: start + length, unit: Unit::Bytes }
         };
         self.places.chunk_by(|a, b| a.name == b.name && a.from.offset < b.from.offset).map(span).collect()
+    }
+
+    fn source_partitions(&self) -> Vec<SourcePartition> {
+        Vec::from_iter(self.source.clone())
     }
 }
 
@@ -195,7 +206,7 @@ impl<F: Format> Input for FileSource<F> {
         Saved::new(&Position::DirectoryV1(files))
     }
 
-    fn range(&self, FileBatch { blocks, places, since }: &Self::Batch) -> Result<Option<Saved>> {
+    fn range(&self, FileBatch { blocks, places, since, .. }: &Self::Batch) -> Result<Option<Saved>> {
         let spans = (&blocks.blocks, places).into_par_iter().map(|(block, place)| Span {
             name: place.name.clone(),
             from: place.from,

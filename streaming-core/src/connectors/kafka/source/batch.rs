@@ -9,7 +9,7 @@ use super::KafkaSource;
 use super::buffer::Slice;
 use crate::decode::{Arena, Decode, Scratch};
 use crate::status::{Span, Unit};
-use crate::{Batch, BoxError, DeadLetter, Result, Source};
+use crate::{Batch, BoxError, DeadLetter, Result, Source, SourcePartition};
 
 /// One batch of a [`KafkaSource`]. Each Kafka partition is one of its partitions.
 pub struct KafkaBatch<F> {
@@ -113,6 +113,14 @@ impl<F: Send + Sync> Batch for KafkaBatch<F> {
 
     fn skipped(&self) -> usize {
         self.slices.iter().map(|slice| slice.lost + self.left_out(slice)).sum()
+    }
+
+    fn source_partitions(&self) -> Vec<SourcePartition> {
+        self.ranges().map(|it| SourcePartition::ordered(format!("{}/{}", it.topic, it.partition), it.at_end)).collect()
+    }
+
+    fn source_of(&self, partition: usize) -> usize {
+        partition
     }
 }
 
