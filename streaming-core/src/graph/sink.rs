@@ -3,7 +3,7 @@
 use super::job::JobSet;
 use crate::peers::Peers;
 use crate::rdd::failure::OrRaise;
-use crate::rdd::{Pass, Rdd, tasks};
+use crate::rdd::{Actions, Pass, Rdd, tasks};
 use crate::{Output, Process, Result, Run, Sink, Time};
 
 pub struct SinkOutput<O> {
@@ -57,6 +57,10 @@ pub fn write_to<T, O: Sink<T>>(rdd: impl Rdd<Item = T>, output: &mut SinkOutput<
     let time = jobs.tick.time;
     let turns = output.stands_in.as_ref().map_or(1, |run| run.process.count);
     if output.newest > Some(time) || (output.newest == Some(time) && turns == 1 && jobs.tick.peers.is_alone()) {
+        return Ok(());
+    }
+    // Opening a sink can take a second, and a replay has thousands of ticks that give it nothing.
+    if turns > 1 && rdd.is_empty() {
         return Ok(());
     }
     let partitions = rdd.prepare();
