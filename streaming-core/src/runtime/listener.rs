@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::Time;
 
-/// One batch. A field that is not known yet is zero.
+/// One batch, or in a cluster this process's part of it. A field that is not known yet is zero.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct BatchInfo {
@@ -20,6 +20,8 @@ pub struct BatchInfo {
     pub late_records: u64,
     /// How many records turned out to be dated far ahead of their partition. They move no watermark.
     pub outliers: u64,
+    /// How many bytes this process sent to the others of its cluster.
+    pub bytes_sent: u64,
     /// How many outputs were due.
     pub jobs: usize,
     /// From the tick to the start of the first job.
