@@ -31,6 +31,8 @@ mod stored;
 pub mod testing;
 mod tick;
 mod time;
+#[cfg(feature = "web")]
+pub mod web;
 
 #[cfg(feature = "cluster")]
 pub use self::cluster::Cluster;

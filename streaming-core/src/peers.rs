@@ -12,6 +12,7 @@ use crossbeam::channel::{Receiver, Sender};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::status::{self, Work};
 use crate::{Error, Input, Result, Saved, Stop};
 
 /// One process's place in a cluster. A job that runs alone is process 0 of 1.
@@ -121,6 +122,7 @@ impl Peers {
     /// Sends each process its packet, and gives each one's packet for this process.
     pub fn round(&self, mut packets: Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>> {
         let Some(Counted { link, rounds, bytes_sent }) = self.link.as_deref() else { return Ok(packets) };
+        let _doing = status::doing(Work::Peers);
         let own = std::mem::take(&mut packets[self.index()]);
         rounds.fetch_add(1, Ordering::Relaxed);
         bytes_sent.fetch_add(packets.iter().map(|packet| packet.len() as u64).sum(), Ordering::Relaxed);

@@ -9,4 +9,6 @@ pub use crate::kafka;
 #[cfg(feature = "postgres")]
 pub use crate::postgres;
 pub use crate::rdd::{Actions, KeyedTransformations, Rdd, Transformations, parallelize};
+#[cfg(feature = "web")]
+pub use crate::web;
 pub use crate::{DeadLetter, Graph, State, StreamingContext, Time, Window, memory, rate, socket, stream};

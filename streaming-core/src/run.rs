@@ -104,6 +104,7 @@ impl Backoff {
         if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
             return Err(failure.context("stopped before this could be completed"));
         }
+        crate::status::retrying(&failure);
         tracing::warn!("{failure}; trying again in {:?}", self.pause);
         if self.stop.wait(self.pause) {
             self.deadline.get_or_insert_with(|| Instant::now() + Self::GRACE);

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::directory::Directory;
 use super::log::Log;
@@ -14,6 +14,7 @@ use crate::graph::sink::SinkOutput;
 use crate::graph::{Graph, Visitor};
 use crate::peers::Peers;
 use crate::state::{Persistent, PieceId};
+use crate::status::{self, Work};
 use crate::{CheckpointId, Error, Input, Output, Process, Result};
 
 /// A replay runs every tick since the checkpoint, empty ones too, and holds the log in memory. These bound both.
@@ -22,6 +23,9 @@ const MOST_LOG_BYTES: u64 = 128 << 20;
 
 /// Pieces that a step was loaded from, but that no file holds in that form.
 pub(super) type Migrated = HashMap<(String, PieceId), Vec<u8>>;
+
+/// A checkpoint, unless there was no need for one, and how long it took to write.
+type Written = (Option<Manifest>, Duration);
 
 /// A run's hold on its checkpoint directory.
 pub(crate) struct Checkpointer {
@@ -34,7 +38,7 @@ pub(crate) struct Checkpointer {
     /// The last durable checkpoint.
     last: Arc<Manifest>,
     migrated: Migrated,
-    writing: Option<JoinHandle<Result<Option<Manifest>>>>,
+    writing: Option<JoinHandle<Result<Written>>>,
     interval: Duration,
     /// What the clock showed at the last snapshot.
     taken_at: Duration,
@@ -95,6 +99,7 @@ impl Checkpointer {
         now: Duration,
         mut is_needed: bool,
     ) -> Result<()> {
+        let _doing = status::doing(Work::Checkpoint);
         self.finish(graph)?;
         if let Some(log) = self.log.as_mut().filter(|log| log.bytes() > 0) {
             *log = Log::create(&self.directory, &self.last.id, log.number() + 1)?;
@@ -108,15 +113,19 @@ impl Checkpointer {
         (self.taken_at, self.ticks) = (now, if is_needed { 0 } else { self.ticks });
 
         let (directory, peers, last) = (Arc::clone(&self.directory), self.writers.clone(), Arc::clone(&self.last));
-        let write = move || store::write(&directory, &peers, &last, snapshot);
+        let began = Instant::now();
+        let write = move || Ok((store::write(&directory, &peers, &last, snapshot)?, began.elapsed()));
         self.writing = Some(thread::Builder::new().name("stream-checkpoint".into()).spawn(write)?);
         Ok(())
     }
 
     fn finish(&mut self, graph: &mut impl Graph) -> Result<()> {
         let Some(writing) = self.writing.take() else { return Ok(()) };
+        let _doing = status::doing(Work::Checkpoint);
         let written = writing.join().unwrap_or_else(|_| Err(Error::new("the checkpoint's thread panicked")))?;
-        let Some(manifest) = written else { return Ok(()) };
+        let (Some(manifest), took) = written else { return Ok(()) };
+        let bytes = manifest.steps.iter().flat_map(|(_, step)| step.pieces.values()).map(|place| place.length).sum();
+        status::checkpointed(manifest.timeline.map(|timeline| timeline.last).unwrap_or_default(), took, bytes);
         self.last = Arc::new(manifest);
         graph.visit(&mut Checkpointed(self.last.inputs.iter(), self.peers.process()))
     }

@@ -13,6 +13,7 @@ use super::directory::{Directory, Name};
 use super::entry::Entry;
 use super::manifest::Manifest;
 use crate::Result;
+use crate::status::{self, Work};
 use crate::stored::{self, Reader};
 
 const VERSION: &str = "streaming-log-1\n";
@@ -60,6 +61,7 @@ impl Log {
 
     /// Returns once `entry` is durable.
     pub fn append(&self, entry: &Entry) -> Result<()> {
+        let _doing = status::doing(Work::Log);
         let Segment { directory, number, seed, file, length } = &mut *self.lock();
         let mut record = vec![0; PREFIX];
         stored::write(entry, &mut record)?;

@@ -6,14 +6,17 @@ use std::marker::PhantomData;
 
 use super::Visitor;
 use super::bad_records::Tried;
+use super::plan::StreamId;
 use crate::event_time::{Origins, Watermark};
 use crate::rdd::failure::{OrRaise, catch};
 use crate::rdd::{Pass, Place, Rdd, step_line};
+use crate::status::{self, Work};
 use crate::{Batch, Input, Result, Source};
 
 /// A source, and the batches cut from it whose jobs are yet to finish.
 pub struct InputDStream<S: Input> {
     pub(crate) name: &'static str,
+    pub(crate) id: StreamId,
     pub(crate) source: S,
     /// Oldest first.
     pub(crate) batches: VecDeque<Queued<S::Batch>>,
@@ -48,11 +51,12 @@ impl<B> Queued<B> {
 }
 
 impl<S: Input> InputDStream<S> {
-    pub fn new(name: &'static str, source: S) -> Self {
-        Self { name, source, batches: VecDeque::new() }
+    pub fn new(name: &'static str, id: StreamId, source: S) -> Self {
+        Self { name, id, source, batches: VecDeque::new() }
     }
 
     pub fn accept(&mut self, visitor: &mut impl Visitor) -> Result<()> {
+        let _doing = status::doing(Work::Connector(self.id.0));
         catch(|| visitor.input(self)).flatten().map_err(|error| error.in_stream(self.name))
     }
 
@@ -62,6 +66,7 @@ impl<S: Input> InputDStream<S> {
         S: Source<'b, T>,
     {
         let batches = self.batches.front().map_or(&[][..], Queued::readable);
+        status::taken(self.id, batches.iter().map(|(_, batch)| batch));
         InputRdd::<S, T> { input: self.name, queued: self.batches.front(), batches, records: PhantomData }
     }
 }

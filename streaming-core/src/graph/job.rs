@@ -2,14 +2,17 @@
 
 use std::cell::Cell;
 
+use super::plan::StreamId;
 use crate::checkpoint::{Blob, Entry, Log};
 use crate::rdd::failure::catch;
+use crate::status;
 use crate::{Result, Tick};
 
 /// One output's work for one batch: a lineage and what to do with it, not yet run.
 #[must_use]
 pub struct Job<'a, F> {
     pub(super) output: &'a str,
+    pub(super) id: StreamId,
     pub(super) run: F,
 }
 
@@ -68,7 +71,8 @@ impl JobSet {
 
     /// Runs an output's job, if it has one in this batch.
     pub fn run(&self, job: Option<Job<'_, impl FnOnce(&Self) -> Result<()>>>) -> Result<()> {
-        let Some(Job { output, run }) = job else { return Ok(()) };
+        let Some(Job { output, id, run }) = job else { return Ok(()) };
+        let _doing = status::running_output(id);
         catch(|| run(self)).flatten().map_err(|error| error.in_stream(output))?;
         self.jobs.set(self.jobs.get() + 1);
         Ok(())

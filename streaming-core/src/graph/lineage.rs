@@ -5,9 +5,11 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use super::DStream;
+use super::plan::StreamId;
 use crate::rdd::failure::Named;
 use crate::rdd::timing::cached;
 use crate::rdd::{Data, Operator, Pass, Rdd, forward_time, tasks};
+use crate::status::{self, Work};
 
 /// One batch's RDD of the named stream `S`, under a type that says no more than that.
 ///
@@ -18,6 +20,9 @@ use crate::rdd::{Data, Operator, Pass, Rdd, forward_time, tasks};
 pub struct Lineage<'b, S: DStream<'b, Batch>, Batch> {
     /// A leaked `Box` of the RDD that `S::compute` gave.
     rdd: NonNull<()>,
+    id: StreamId,
+    /// Whether its records are computed ahead, so that none of its operators runs in a consumer's task.
+    is_cached: bool,
     /// Invariant, since the RDD's type depends on all three.
     types: PhantomData<*mut (&'b (), S, Batch)>,
 }
@@ -30,9 +35,19 @@ unsafe impl<'b, S: DStream<'b, Batch>, Batch> Sync for Lineage<'b, S, Batch> {}
 
 impl<'b, S: DStream<'b, Batch>, Batch> Lineage<'b, S, Batch> {
     /// Calls [`DStream::compute`].
-    pub fn compute(batch: Batch, needs: S::Needs) -> (Option<Self>, impl FnOnce()) {
+    #[doc(hidden)]
+    pub fn compute(id: StreamId, is_cached: bool, batch: Batch, needs: S::Needs) -> (Option<Self>, impl FnOnce()) {
+        let _doing = status::doing(Work::Stage(id.0));
         let (rdd, finish) = S::compute(batch, needs);
-        (rdd.map(|rdd| Self { rdd: NonNull::from(Box::leak(Box::new(rdd))).cast(), types: PhantomData }), finish)
+        (
+            rdd.map(|rdd| Self {
+                rdd: NonNull::from(Box::leak(Box::new(rdd))).cast(),
+                id,
+                is_cached,
+                types: PhantomData,
+            }),
+            finish,
+        )
     }
 
     fn pointer(&self) -> NonNull<impl Rdd<Item = S::Item> + use<'b, S, Batch>> {
@@ -63,6 +78,7 @@ impl<'b, S: DStream<'b, Batch>, Batch> Rdd for Lineage<'b, S, Batch> {
     forward_time!(self => *self.rdd());
 
     fn prepare(&self) -> usize {
+        let _doing = status::doing(Work::Stage(self.id.0));
         self.rdd().prepare()
     }
 
@@ -73,7 +89,13 @@ impl<'b, S: DStream<'b, Batch>, Batch> Rdd for Lineage<'b, S, Batch> {
         if let Some(record) = None {
             emit(record);
         }
-        self.rdd().run(partition, pass, emit);
+        status::computing(self.id, self.is_cached);
+        let mut records = 0;
+        self.rdd().run(partition, pass, |record| {
+            records += 1;
+            emit(record);
+        });
+        status::computed(self.id, partition, records);
     }
 
     fn size_hint(&self, partition: usize) -> usize {
@@ -219,9 +241,10 @@ impl<R: Rdd> Rdd for Sole<R> {
 }
 
 /// A closure that lets a stateful stream take in whatever of this batch no output has asked for.
-pub fn finish<R: Rdd>(stateful: Option<Arc<R>>) -> impl FnOnce() {
+pub fn finish<R: Rdd>(id: StreamId, stateful: Option<Arc<R>>) -> impl FnOnce() {
     move || {
         if let Some(rdd) = stateful.as_deref() {
+            let _doing = status::doing(Work::Stage(id.0));
             tasks::each_partition(rdd, |partition| rdd.run(partition, Pass::Discard, drop));
         }
     }

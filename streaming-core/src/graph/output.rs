@@ -6,23 +6,26 @@ use std::marker::PhantomData;
 
 use super::Visitor;
 use super::job::{Job, JobSet};
+use super::plan::StreamId;
 use super::sink::SinkOutput;
 use crate::rdd::failure::catch;
 use crate::rdd::leader::{Whole, at_leader};
 use crate::rdd::{Actions, Portable, Rdd};
+use crate::status::{self, Work};
 use crate::{Error, Outcome, Output, Result, Tick, Time};
 
 /// An output of the stream `Parent`. `Target` is its sink, or `()`.
 pub struct ForEachDStream<Parent, Target> {
     name: &'static str,
+    id: StreamId,
     target: Target,
     parent: PhantomData<Parent>,
 }
 
 impl<Parent, Target> ForEachDStream<Parent, Target> {
     #[doc(hidden)]
-    pub fn new(name: &'static str, target: Target) -> Self {
-        Self { name, target, parent: PhantomData }
+    pub fn new(name: &'static str, id: StreamId, target: Target) -> Self {
+        Self { name, id, target, parent: PhantomData }
     }
 
     /// The job that gives `action` the parent's lineage, if the parent has a batch now.
@@ -32,13 +35,14 @@ impl<Parent, Target> ForEachDStream<Parent, Target> {
         action: impl FnOnce(R, &mut Target, &JobSet) -> Result<()>,
     ) -> Option<Job<'_, impl FnOnce(&JobSet) -> Result<()>>> {
         let (lineage, target) = (lineage?, &mut self.target);
-        Some(Job { output: self.name, run: move |jobs: &JobSet| action(lineage, target, jobs) })
+        Some(Job { output: self.name, id: self.id, run: move |jobs: &JobSet| action(lineage, target, jobs) })
     }
 }
 
 impl<Parent, O: Output> ForEachDStream<Parent, SinkOutput<O>> {
     #[doc(hidden)]
     pub fn accept(&mut self, visitor: &mut impl Visitor) -> Result<()> {
+        let _doing = status::doing(Work::Connector(self.id.0));
         catch(|| visitor.sink(&mut self.target)).flatten().map_err(|error| error.in_stream(self.name))
     }
 }

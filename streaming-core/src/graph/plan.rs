@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::fmt::{self, Write as _};
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::state::Frame;
 use crate::time::millis;
 use crate::{Error, Result};
@@ -24,17 +26,17 @@ pub struct Plan {
 
 /// A stream of a [`Plan`].
 #[derive(Clone, Copy, Debug)]
-pub struct StreamId(usize);
+pub struct StreamId(pub(crate) usize);
 
 /// An operator's name, and whether it starts a new stage.
 pub type Step = (&'static str, bool);
 
 #[derive(Clone, Debug)]
-struct Node {
-    name: String,
-    role: Role,
-    parents: Vec<StreamId>,
-    steps: &'static [Step],
+pub(crate) struct Node {
+    pub name: String,
+    pub role: Role,
+    pub parents: Vec<StreamId>,
+    pub steps: &'static [Step],
     slide: Duration,
     window: Option<Duration>,
     is_timed: bool,
@@ -42,11 +44,17 @@ struct Node {
     table: Option<bool>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Role {
+/// What a part of a pipeline is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// A stream that a source gives.
     Input,
+    /// A named stream that keeps nothing.
     Stream,
+    /// A named stream with a window or state.
     State,
+    /// An output.
     Output,
 }
 
@@ -67,8 +75,8 @@ impl Plan {
         self.add(name, Role::Stream, parents, steps)
     }
 
-    pub fn output(&mut self, name: &str, parents: &[StreamId], steps: &'static [Step]) {
-        self.add(name, Role::Output, parents, steps);
+    pub fn output(&mut self, name: &str, parents: &[StreamId], steps: &'static [Step]) -> StreamId {
+        self.add(name, Role::Output, parents, steps)
     }
 
     /// Notes that a stream has state, and gives the state's name.
@@ -176,6 +184,10 @@ impl Plan {
         tables.map(|(_, inputs)| inputs).collect()
     }
 
+    pub(crate) fn nodes(&self) -> &[Node] {
+        &self.nodes
+    }
+
     pub(crate) fn is_stateful(&self) -> bool {
         self.nodes.iter().any(|node| node.role == Role::State)
     }
@@ -240,12 +252,12 @@ impl Plan {
 
 impl Node {
     /// The steps, with a bar where a new stage starts.
-    fn stages(&self) -> String {
+    pub fn stages(&self) -> String {
         let steps = self.steps.iter().map(|&(name, new_stage)| format!("{}{name}", if new_stage { "| " } else { "" }));
         if self.role == Role::Input { "input".to_owned() } else { steps.collect::<Vec<_>>().join(" ") }
     }
 
-    fn timing(&self) -> String {
+    pub fn timing(&self) -> String {
         let window = self.window.map(|length| format!("last {} ", Spelled(length)));
         format!("{}every {}", window.unwrap_or_default(), Spelled(self.slide))
     }

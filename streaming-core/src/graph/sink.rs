@@ -4,6 +4,7 @@ use super::job::JobSet;
 use crate::peers::Peers;
 use crate::rdd::failure::OrRaise;
 use crate::rdd::{Actions, Pass, Rdd, tasks};
+use crate::status;
 use crate::{Output, Process, Result, Run, Sink, Time};
 
 pub struct SinkOutput<O> {
@@ -71,16 +72,18 @@ pub fn write_to<T, O: Sink<T>>(rdd: impl Rdd<Item = T>, output: &mut SinkOutput<
             (0..partitions).filter(|&partition| is_wanted && (turns == 1 || rdd.place(partition).writer == turn));
         let parts = wanted.map(|partition| (partition, output.sink.part())).collect();
         let parts = tasks::each(parts, |(partition, mut part)| {
-            let mut written = false;
+            let mut written = 0;
             rdd.run(partition, Pass::Last, |record| {
-                written = true;
+                written += 1;
                 O::write(&mut part, record).or_raise();
             });
-            written.then_some(part)
+            status::written(partition, written);
+            (written > 0).then_some(part)
         });
         let parts: Vec<_> = parts.into_iter().flatten().collect();
         jobs.before_commit(!parts.is_empty())?;
         if !parts.is_empty() {
+            let _doing = status::calling_sink();
             tracing::trace!(%time, sink = output.name, "committing");
             output.sink.commit(time, parts)?;
             tracing::trace!(%time, sink = output.name, "committed");

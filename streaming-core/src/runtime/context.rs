@@ -18,6 +18,7 @@ use crate::peers::AnyNetwork;
 use crate::rdd::failure::catch;
 use crate::reads::Reads;
 use crate::state::Migration;
+use crate::status::{self, Monitor, ProgressBar};
 use crate::{Error, Result, Run, Stop};
 
 /// Runs a pipeline.
@@ -50,12 +51,23 @@ struct Settings {
     threads: usize,
     max_batch_bytes: usize,
     handle_signals: Option<bool>,
+    progress_bar: bool,
     stop: Stop,
     reads: Reads,
     checkpoint: Option<PathBuf>,
     checkpoint_interval: Duration,
     upgrades: Upgrades,
     network: Option<AnyNetwork>,
+}
+
+impl Settings {
+    /// Those that anybody may see. The checkpoint's place is not among them, since a URL may hold a secret.
+    fn in_words(&self) -> Vec<(String, String)> {
+        let interval =
+            self.checkpoint.as_ref().map(|_| ("checkpoint interval", format!("{:?}", self.checkpoint_interval)));
+        let sizes = [("threads", self.threads.to_string()), ("max_batch_bytes", self.max_batch_bytes.to_string())];
+        sizes.into_iter().chain(interval).map(|(name, value)| (name.to_owned(), value)).collect()
+    }
 }
 
 impl Default for StreamingContext {
@@ -65,6 +77,7 @@ impl Default for StreamingContext {
             threads,
             max_batch_bytes: 64 << 20,
             handle_signals: None,
+            progress_bar: true,
             reads: Reads::default(),
             stop: Stop::default(),
             checkpoint: None,
@@ -106,6 +119,12 @@ impl<C: Clock, L: StreamingListener> StreamingContext<C, L> {
     /// [`run_until_caught_up`](Self::run_until_caught_up), so a program that embeds the run keeps its signals.
     pub fn handle_signals(mut self, handle: bool) -> Self {
         self.settings.handle_signals = Some(handle);
+        self
+    }
+
+    /// Whether a job that is catching up draws a bar on standard error, if that is a terminal, as it does by default.
+    pub fn progress_bar(mut self, is_drawn: bool) -> Self {
+        self.settings.progress_bar = is_drawn;
         self
     }
 
@@ -220,6 +239,26 @@ impl<C: Clock, L: StreamingListener> StreamingContext<C, L> {
     }
 
     fn run(self, graph: impl Graph, until_caught_up: bool, opened: impl FnOnce() + Send) -> Result<()> {
+        let process = self.settings.network.as_ref().map(|network| network.process()).unwrap_or_default();
+        let monitor = Monitor::new(graph.plan(), process.index, self.settings.in_words());
+        let progress_bar = ProgressBar::new(self.settings.progress_bar);
+        let mut context = self.listener(progress_bar);
+        let outcome = catch(|| context.listener.on_run_started(&monitor)).and_then(|()| {
+            // Any other process may have a page, which shows this one too.
+            let watched = (monitor.is_watched() || process.count > 1).then_some(&monitor);
+            context.drive(graph, until_caught_up, watched, opened)
+        });
+        monitor.end(&outcome);
+        outcome
+    }
+
+    fn drive(
+        self,
+        graph: impl Graph,
+        until_caught_up: bool,
+        monitor: Option<&Monitor>,
+        opened: impl FnOnce() + Send,
+    ) -> Result<()> {
         let Settings {
             threads, max_batch_bytes, stop, reads, checkpoint, checkpoint_interval, upgrades, network, ..
         } = self.settings;
@@ -244,6 +283,7 @@ impl<C: Clock, L: StreamingListener> StreamingContext<C, L> {
         let pool = pool.thread_name(|number| format!("stream-{number}")).build().map_err(Error::other)?;
         let checkpoints = checkpoint.map(|path| checkpoint::Settings { path, interval: checkpoint_interval, upgrades });
         let drive = || {
+            monitor.inspect(|monitor| status::report_to(monitor));
             let generator = JobGenerator::new(self.clock, run, max_batch_bytes);
             let mut scheduler = JobScheduler::new(graph, generator, self.listener);
             match network {

@@ -11,6 +11,7 @@ use crate::graph::input::{InputDStream, Queued};
 use crate::graph::job::JobSet;
 use crate::graph::{Graph, Visitor};
 use crate::peers::Peers;
+use crate::status::{self, Work};
 use crate::tick::{Logging, Note};
 use crate::time::millis;
 use crate::{Batch, CheckpointId, Input, Request, Result, Run, Tick, Time};
@@ -47,7 +48,6 @@ pub(super) struct Submitted {
     /// If so, what process 0 must log before the jobs run.
     pub entry: Option<Entry>,
     max_bytes: usize,
-    full: bool,
 }
 
 /// A logged range, with its input's name and the process that cut it.
@@ -149,7 +149,7 @@ impl<C: Clock> JobGenerator<C> {
     fn cut(&mut self, graph: &mut impl Graph, jobs: JobSet, due: Duration, origin: Origin<'_>) -> Result<Submitted> {
         let (time, max_bytes) = (jobs.tick.time, self.pace.max_bytes());
         let info = BatchInfo { time, ..BatchInfo::default() };
-        let mut batch = Submitted { jobs, info, due, has_input: false, entry: None, max_bytes, full: false };
+        let mut batch = Submitted { jobs, info, due, has_input: false, entry: None, max_bytes };
         graph.visit(&mut Cut(&mut batch, origin, &self.loading)).map_err(|error| error.at(time))?;
         self.timeline.last = time;
         Ok(batch)
@@ -161,7 +161,7 @@ impl<C: Clock> JobGenerator<C> {
     }
 
     pub fn completed(&mut self, batch: &Submitted) {
-        self.pace.observe(batch.max_bytes, batch.full, batch.info.processing_time);
+        self.pace.observe(batch.max_bytes, batch.info.is_full, batch.info.processing_time);
     }
 
     /// Returns when the batch at `time` fell due, or `None` if there is to be no such batch.
@@ -172,6 +172,7 @@ impl<C: Clock> JobGenerator<C> {
                 if self.now() + self.run.interval / 2 < due {
                     self.pace.note_time_to_spare();
                 }
+                let _doing = status::doing(Work::Idle);
                 self.run.reads.serve_until(time - self.timeline.lead, &self.clock, &self.run, graph);
             }
             let goes_on = !self.run.until_caught_up || any_input(graph, process, Question::HasBacklog)?;
@@ -202,7 +203,7 @@ struct Cut<'a, 'b>(&'a mut Submitted, Origin<'b>, &'a Loading);
 
 impl Visitor for Cut<'_, '_> {
     fn input<S: Input>(&mut self, input: &mut InputDStream<S>) -> Result<()> {
-        let Submitted { jobs, info, max_bytes, full, .. } = self.0;
+        let Submitted { jobs, info, max_bytes, .. } = self.0;
         let (request, peers) = (Request::new(info.time, *max_bytes), &jobs.tick.peers);
         let mut next_batch = || {
             if self.2.holds_back(input.name) {
@@ -234,7 +235,7 @@ impl Visitor for Cut<'_, '_> {
         for batch in queued.batches() {
             info.records += (0..batch.partitions()).map(|partition| batch.records(partition) as u64).sum::<u64>();
             info.skipped += batch.skipped() as u64;
-            *full |= batch.is_full();
+            info.is_full |= batch.is_full();
         }
         input.batches.push_back(queued);
         Ok(())

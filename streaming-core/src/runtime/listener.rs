@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::Time;
+use crate::status::Monitor;
 
 /// One batch, or in a cluster this process's part of it. A field that is not known yet is zero.
 #[derive(Clone, Debug, Default)]
@@ -22,6 +23,8 @@ pub struct BatchInfo {
     pub outliers: u64,
     /// How many bytes this process sent to the others of its cluster.
     pub bytes_sent: u64,
+    /// Whether input that had arrived was left for the next batch.
+    pub is_full: bool,
     /// How many outputs were due.
     pub jobs: usize,
     /// From the tick to the start of the first job.
@@ -33,6 +36,10 @@ pub struct BatchInfo {
 /// Hears of every batch, on the driver thread: the next batch waits for it, and its panic ends the run.
 #[allow(unused_variables)]
 pub trait StreamingListener: Send {
+    /// The run is about to open. It gathers figures only if a listener keeps a clone
+    /// of `monitor`.
+    fn on_run_started(&mut self, monitor: &Monitor) {}
+
     /// The batch has been cut.
     fn on_batch_submitted(&mut self, batch: &BatchInfo) {}
 
@@ -47,6 +54,11 @@ impl StreamingListener for () {}
 
 /// The listener bus: each listener that is added is paired with those before it.
 impl<A: StreamingListener, B: StreamingListener> StreamingListener for (A, B) {
+    fn on_run_started(&mut self, monitor: &Monitor) {
+        self.0.on_run_started(monitor);
+        self.1.on_run_started(monitor);
+    }
+
     fn on_batch_submitted(&mut self, batch: &BatchInfo) {
         self.0.on_batch_submitted(batch);
         self.1.on_batch_submitted(batch);

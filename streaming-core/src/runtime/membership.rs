@@ -11,6 +11,7 @@ use crate::peers::{AnyNetwork, Peers};
 use crate::rdd::digest::Digest;
 use crate::rdd::failure::catch;
 use crate::state::Persistent;
+use crate::status::{self, Phase, Work};
 use crate::{Error, Input, Result, checkpoint};
 
 impl<G: Graph, C: Clock, L: StreamingListener> JobScheduler<G, C, L> {
@@ -22,7 +23,11 @@ impl<G: Graph, C: Clock, L: StreamingListener> JobScheduler<G, C, L> {
     ) -> Result<()> {
         let (fingerprint, stop) = (self.fingerprint(checkpoints.is_some())?, self.generator.run.stop.clone());
         let (mut opened, mut lost) = (Some(opened), None::<Error>);
-        while let Some(links) = network.join(&fingerprint, &stop)? {
+        let join = |network: &mut AnyNetwork| {
+            let _doing = status::doing(Work::Peers);
+            network.join(&fingerprint, &stop)
+        };
+        while let Some(links) = join(&mut network)? {
             let lanes = links.map(|link| Peers::new(network.process(), link));
             let ended =
                 catch(|| self.run(lanes, checkpoints, || opened.take().map_or((), |opened| opened()))).flatten();
@@ -30,6 +35,7 @@ impl<G: Graph, C: Clock, L: StreamingListener> JobScheduler<G, C, L> {
             match ended {
                 Err(error) if error.is_lost_peer() && checkpoints.is_some() => {
                     tracing::warn!("{error}; the job goes on from its checkpoint once all processes are back");
+                    status::enter(Phase::PeerLost(error.to_string()));
                     lost = Some(error);
                 }
                 ended => return ended,

@@ -10,6 +10,7 @@ use crate::checkpoint::{self, Checkpointer, Entry, Found, Log, Restored, Timelin
 use crate::graph::Graph;
 use crate::peers::Peers;
 use crate::rdd::failure::catch;
+use crate::status::{self, Phase, Work};
 use crate::{Error, Result};
 
 /// Takes job sets from the generator, one at a time and in order.
@@ -37,6 +38,7 @@ impl<G: Graph, C: Clock, L: StreamingListener> JobScheduler<G, C, L> {
     ) -> Result<()> {
         let (peers, mut found) = (lanes[0].clone(), None);
         if let Some(settings) = checkpoints {
+            status::enter(Phase::Recovering);
             let take_over = || {
                 found = self.take_over(settings, peers.count())?;
                 Ok(found.is_some())
@@ -51,6 +53,8 @@ impl<G: Graph, C: Clock, L: StreamingListener> JobScheduler<G, C, L> {
         if self.recover(restored)? {
             // This fixes where new inputs start, and the interval and inputs that the log goes by from here on.
             self.checkpoint(self.generator.timeline)?;
+            status::survey(&mut self.graph, peers.process())?;
+            status::enter(Phase::Running);
             opened();
             while let Some(batch) = self.next()? {
                 self.log_and_run(batch)?;
@@ -74,8 +78,10 @@ impl<G: Graph, C: Clock, L: StreamingListener> JobScheduler<G, C, L> {
         writers: Option<usize>,
     ) -> Result<Restored> {
         let peers = lanes[0].clone();
+        let loading = status::doing(Work::Checkpoint);
         let restore = |settings| checkpoint::restore(found, settings, lanes, &mut self.graph);
         let (checkpointer, restored) = checkpoints.map(restore).transpose()?.unzip();
+        drop(loading);
         let restored = restored.unwrap_or_default();
         self.checkpointer = checkpointer;
         self.generator.begin(peers.clone(), self.checkpointer.as_ref().map(Checkpointer::id))?;
@@ -120,6 +126,7 @@ impl<G: Graph, C: Clock, L: StreamingListener> JobScheduler<G, C, L> {
                 let logging = log.clone().zip(next.entry.take()).map(append).transpose()?;
                 self.logged += usize::from(logging.is_some());
                 let ran = self.submit_job_set(&mut batch);
+                let _doing = status::doing(Work::Log);
                 let join = |logging: thread::ScopedJoinHandle<'_, _>| logging.join().ok();
                 logging.map_or(Some(Ok(())), join).unwrap_or_else(|| Err(Error::new("logging panicked"))).and(ran)
             });
@@ -173,6 +180,7 @@ impl<G: Graph, C: Clock, L: StreamingListener> JobScheduler<G, C, L> {
         batch.info.outliers = batch.jobs.tick.outliers();
 
         self.generator.completed(batch);
+        status::completed(&mut self.graph, &batch.jobs.tick, &batch.info)?;
         self.listener.on_batch_completed(&batch.info);
         Ok(())
     }

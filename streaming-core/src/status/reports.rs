@@ -1,10 +1,11 @@
 //! What steps tell of a batch while it runs.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
+use super::lock;
 use crate::{Tick, Time};
 
 /// How far event time has come at one step.
@@ -22,13 +23,16 @@ pub struct Watermark {
 /// One batch's reports.
 #[derive(Default)]
 pub(crate) struct Reports {
-    /// Whether anybody will read them.
-    pub is_wanted: bool,
     late_records: AtomicU64,
     watermarks: Mutex<Vec<Watermark>>,
 }
 
-#[allow(dead_code)]
+impl Reports {
+    pub(super) fn take_watermarks(&self) -> Vec<Watermark> {
+        std::mem::take(&mut lock(&self.watermarks))
+    }
+}
+
 impl Tick {
     /// Counts records that came behind the watermark.
     pub(crate) fn count_late_records(&self, records: u64) {
@@ -41,9 +45,9 @@ impl Tick {
 
     /// Tells a step's watermark after this batch. `held_by` is called only if the job is watched.
     pub(crate) fn report_watermark(&self, step: &str, time: Option<Time>, held_by: impl FnOnce() -> String) {
-        if self.reports.is_wanted {
+        if super::is_watched() {
             let watermark = Watermark { step: step.to_owned(), time, held_by: held_by() };
-            self.reports.watermarks.lock().unwrap_or_else(PoisonError::into_inner).push(watermark);
+            lock(&self.reports.watermarks).push(watermark);
         }
     }
 }

@@ -127,14 +127,20 @@ impl Writer<'_> {
             }
         });
 
-        let [rdd, finish, slide] = ["stream", "finish", "slide"].map(|name| numbered(name, at));
+        let [id, rdd, finish, slide] = ["id", "stream", "finish", "slide"].map(|name| numbered(name, at));
         let (lineage, values) = (self.lineage_type(at), needs.iter().map(|need| &need.value));
-        parts.lineage.extend(quote!(let (#rdd, #finish) = <#lineage>::compute(#batch, (#(#values,)*));));
+        let is_cached = stream.is_shared() && stream.stateful().is_none();
+        parts.fields.push((id.clone(), quote!(#core::__private::StreamId)));
+        parts
+            .lineage
+            .extend(quote!(let (#rdd, #finish) = <#lineage>::compute(self.#id, #is_cached, #batch, (#(#values,)*));));
         if stream.is_shared() {
             parts.lineage.extend(quote!(let #rdd = #rdd.map(#core::__private::Arc::new);));
         }
         if let Some((call, _)) = stream.stateful() {
-            parts.lineage.extend(quote!(let #finish = #core::__private::finish(::core::clone::Clone::clone(&#rdd));));
+            parts
+                .lineage
+                .extend(quote!(let #finish = #core::__private::finish(self.#id, ::core::clone::Clone::clone(&#rdd));));
             if call.duration(Argument::Length).is_some() {
                 parts.lineage.extend(quote!(let #rdd = #rdd.filter(|_| #tick.is_due(self.#slide));));
             }

@@ -89,7 +89,8 @@ impl Writer<'_> {
             let (generic, bound) = match parameter.role {
                 Role::Input(stream) => {
                     let (field, text, generic) = (numbered("input", stream), text(name), Self::source_type(stream));
-                    parts.build.extend(quote!(let #field = #core::__private::InputDStream::new(#text, #name);));
+                    let id = numbered("id", stream);
+                    parts.build.extend(quote!(let #field = #core::__private::InputDStream::new(#text, #id, #name);));
                     parts.fields.push((field.clone(), quote!(#core::__private::InputDStream<#generic>)));
                     visit.extend(quote!(self.#field.accept(#visitor)?;));
                     let bound = quote_spanned!(span=> for<'any> #core::Source<'any, #item>);
@@ -139,7 +140,7 @@ impl Writer<'_> {
         let (parent, planned) = (self.struct_path(chain.root.stream), self.planned(chain));
         parts
             .build
-            .extend(quote!(#plan.output(#name, #planned); let #field = #core::ForEachDStream::new(#name, #sink);));
+            .extend(quote!(let #field = #core::ForEachDStream::new(#name, #plan.output(#name, #planned), #sink);));
         parts.fields.push((field.clone(), quote!(#core::ForEachDStream<#parent, #sink_type>)));
 
         let parents = parents(chain);
