@@ -23,7 +23,7 @@ pub use crate::graph::{NamedState, Visitor};
 use crate::rdd::{Rdd, Transformations, parallelize};
 pub use crate::reads::Address;
 pub use crate::state::event_windows::*;
-pub use crate::state::{KeyedState, RecordWindow, ReducedWindow, Snapshots};
+pub use crate::state::{KeyedState, RecordWindow, ReducedWindow, Snapshots, refreshed};
 
 /// The RDD of a stream that did not compile.
 pub fn unbuilt<T>() -> Option<impl Rdd<Item = T>> {

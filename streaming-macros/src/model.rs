@@ -65,6 +65,8 @@ pub enum Definition {
         streams: Vec<Chain>,
         arguments: Vec<Expr>,
     },
+    /// A table that a function loads.
+    Refreshed(Call),
     /// It has a mistake, but its declared type lets the streams after it be checked.
     Broken,
 }
@@ -123,7 +125,7 @@ impl Stream {
     /// The places of the streams that it is made of.
     pub fn parents(&self) -> BTreeSet<usize> {
         let chains = match &self.definition {
-            Definition::Input | Definition::Broken => &[],
+            Definition::Input | Definition::Refreshed(_) | Definition::Broken => &[],
             Definition::Chain(chain) => std::slice::from_ref(chain),
             Definition::Fragment { streams, .. } => streams.as_slice(),
         };

@@ -243,6 +243,12 @@ pub const OPERATORS: &[Operator] = &[
 /// Takes one stream's records from a `route`. It is never written.
 pub const WAY: Operator = narrow("way", Lifted, FUNCTION, "");
 
+/// Makes a table, and is called on no stream.
+pub const REFRESHED: Operator = narrow("refreshed", Lifted, &[&[Timeout, Function]], "1min, || load()");
+
+/// What `lookup` is when its table is refreshed.
+pub const LOCAL_LOOKUP: Operator = narrow("lookup", Lifted, &[&[Table]], "table");
+
 /// What only an RDD has, and where to call it.
 pub const OF_RDDS: &[(&str, &[&str])] = &[
     ("transform", &["distinct", "sort_by", "sample", "subtract", "intersection", "zip_with_index"]),

@@ -41,8 +41,9 @@ pub(super) fn call_all<F: Future<Output = Result<U, E>>, U, E: Into<BoxError>>(
         for index in due.drain(..) {
             let slot = &mut slots[index];
             while let Some((number, outcome)) = runtime::explained(|| slot.advance(limits, &call))? {
+                gives_up_at = gives_up_at.filter(|_| outcome.is_err());
                 done(number, outcome)?;
-                (left, gives_up_at) = (left - 1, None);
+                left -= 1;
                 (slot.number, slot.failures, slot.deadline) = (calls.next(), 0, now);
             }
             first_deadline = slot.number.map_or(first_deadline, |_| first_deadline.min(slot.deadline));

@@ -111,8 +111,8 @@ pub(super) fn rewrite(
 ) -> Result<Vec<u8>> {
     let mut piece = Rewriter { reader: Reader::new(bytes), out: Vec::new(), visit };
     match (layout.kind.as_str(), id.kind) {
-        ("keyed state", kind::KEYS) => piece.table(Rewriter::state)?,
-        ("keyed state", _) => {}
+        ("keyed state" | "refreshed table", kind::KEYS) => piece.table(Rewriter::state)?,
+        ("keyed state" | "refreshed table", _) => {}
         ("reduced window", kind::KEYS) => piece.table(|_| Ok(()))?,
         ("reduced window", kind) => piece.rows(kind == kind::REST)?,
         ("window of event time" | "session window", _) => piece.table(Rewriter::spans)?,

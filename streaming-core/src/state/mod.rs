@@ -14,6 +14,8 @@ mod map_with_state;
 mod migrate;
 mod record_window;
 mod reduced_window;
+#[allow(missing_docs, reason = "it is public only for generated code")]
+pub mod refreshed;
 mod schema;
 pub(crate) mod shape;
 mod table;

@@ -75,7 +75,7 @@ impl Checker {
         let mut whole = true;
         for link in links {
             let call = match link {
-                Link::Call(written) => self.call(written),
+                Link::Call(written) => self.call(written).map(|call| self.localized(call)),
                 Link::Bare(name) => self.operator(name).and_then(|Operator { usage, .. }| {
                     self.unknown_operators.push(name.clone());
                     self.refuse(name, format!("`{name}` must be called: write `.{name}({usage})`"))
@@ -181,9 +181,12 @@ impl Checker {
         }
     }
 
-    fn argument(&mut self, operator: &Operator, kind: Argument, expr: &Expr) -> Option<Given> {
+    pub(super) fn argument(&mut self, operator: &Operator, kind: Argument, expr: &Expr) -> Option<Given> {
         let expr = bare(expr);
-        let misplaced = |wanted| format!("expected {wanted} here: write `.{}({})`", operator.name, operator.usage);
+        let misplaced = |wanted| {
+            let dot = if operator.name == "refreshed" { "" } else { "." };
+            format!("expected {wanted} here: write `{dot}{}({})`", operator.name, operator.usage)
+        };
         let may_be_zero = matches!(kind, Argument::Lateness | Argument::Before | Argument::After);
         let is_duration = may_be_zero || matches!(kind, Argument::Length | Argument::Slide | Argument::Timeout);
         match (kind, expr) {

@@ -4,6 +4,7 @@
 
 mod chain;
 mod names;
+mod refreshed;
 mod routes;
 mod signature;
 mod slides;
@@ -177,6 +178,10 @@ impl Checker {
     fn stream(&mut self, name: &Ident, item: &Type, expr: &Expr) -> usize {
         let errors = self.errors.len();
         let defined = match chain::bare(expr) {
+            expr if refreshed::call_of(expr).is_some() => {
+                self.excuse(expr);
+                self.refuse(name, format!("`refreshed` gives a table: write `let {name}: Table<Key, Row> =`"))
+            }
             Expr::Call(call) => self.fragment_call(call).map(|definition| (definition, None)),
             expr => self.chain(expr, Place::Typed).map(|chain| {
                 self.fits_its_state(&chain, item);

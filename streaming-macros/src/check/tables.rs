@@ -8,6 +8,9 @@ use crate::model::{Chain, Definition, Given};
 
 impl Checker {
     pub(super) fn table(&mut self, name: &Ident, [key, row]: [&Type; 2], expr: &Expr) -> usize {
+        if let Some(call) = super::refreshed::call_of(expr) {
+            return self.refreshed(name, [key, row], call);
+        }
         self.stream(name, &parse_quote!(__core::__private::Table<'_, #key, #row>), expr)
     }
 

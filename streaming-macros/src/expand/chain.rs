@@ -130,6 +130,9 @@ impl Writer<'_> {
         let timed = if call.is_timed() { "_timed" } else { "" };
         let method = Ident::new(name, span);
         let (function, before) = match call.operator.kind {
+            Kind::Lifted if name == "lookup" && !call.operator.starts_stage => {
+                (quote_spanned!(span=> #core::__private::refreshed::lookup), quote!())
+            }
             Kind::Rdd if call.modifier("skip_bad_records").is_some() => (private("_skipping"), quote!(#tick, #stream,)),
             Kind::Rdd if ending.sets_aside => (private("_keeping"), quote!(#tick, #stream,)),
             Kind::Rdd => {

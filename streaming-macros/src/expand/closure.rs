@@ -32,7 +32,7 @@ impl Writer<'_> {
     /// The result of a closure that does not tell it: one that only panics, or has nothing to tell its error type by.
     fn open_result(&self, call: &Call, closure: &mut ExprClosure) -> Option<TokenStream> {
         let (core, is_output) = (self.core, call.operator.kind == Kind::Output);
-        let is_fallible = call.operator.name == "try_map" || closure.asyncness.is_some();
+        let is_fallible = matches!(call.operator.name, "try_map" | "refreshed") || closure.asyncness.is_some();
         if !matches!(closure.output, ReturnType::Default) || !(is_output || is_fallible) {
             return None;
         }

@@ -5,7 +5,7 @@ use quote::quote;
 use syn::Type;
 
 use super::{Writer, text};
-use crate::model::Stream;
+use crate::model::{Definition, Stream};
 use crate::operators::{Holds, Keeps};
 use crate::types;
 
@@ -31,6 +31,9 @@ impl Writer<'_> {
 
     /// The key of a stream's state, and what a read gives for one.
     fn read_as(&self, stream: &Stream) -> Option<(Type, Type)> {
+        if let Definition::Refreshed(call) = &stream.definition {
+            return Some((call.types[0].clone(), call.types[1].clone()));
+        }
         let (call, keeps) = stream.stateful()?;
         match keeps {
             Keeps::WrittenTypes => Some((call.types[0].clone(), call.types[1].clone())),

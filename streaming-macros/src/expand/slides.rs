@@ -71,7 +71,7 @@ impl Writer<'_> {
                 let values = arguments.iter().map(|argument| self.constant(argument));
                 quote_spanned!(path.span()=> #path::slide(&[#(#inputs),*], &[#(#values),*]))
             }
-            (Definition::Broken, _) => quote!(#core::__private::Slide::UNKNOWN),
+            (Definition::Refreshed(_) | Definition::Broken, _) => quote!(#core::__private::Slide::UNKNOWN),
         }
     }
 

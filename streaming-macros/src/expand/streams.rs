@@ -7,7 +7,7 @@ use syn::{Expr, ExprPath, Ident};
 
 use super::chain::{Ending, declared, span_after};
 use super::{Writer, local, numbered, option, ours, text};
-use crate::model::{Chain, Definition, Form, Stream, View};
+use crate::model::{Call, Chain, Definition, Form, Stream, View};
 use crate::operators::{Argument, Keeps};
 use crate::types;
 
@@ -45,6 +45,7 @@ pub fn span_of(stream: &Stream) -> Span {
     match &stream.definition {
         Definition::Chain(chain) => span_after(&chain.root, &chain.calls),
         Definition::Fragment { path, .. } => ours(path.span()),
+        Definition::Refreshed(call) => ours(call.name.span()),
         Definition::Input | Definition::Broken => ours(stream.name.span()),
     }
 }
@@ -58,6 +59,7 @@ impl Writer<'_> {
                 Definition::Input => writer.input(),
                 Definition::Chain(chain) => writer.chain(chain),
                 Definition::Fragment { path, streams, arguments } => writer.fragment(path, streams, arguments),
+                Definition::Refreshed(call) => writer.refreshed(call),
                 Definition::Broken => writer.broken(),
             };
             self.add_compute(at, &body, writer.needs, &mut parts);
@@ -165,15 +167,7 @@ impl StreamWriter<'_> {
             self.parts.fields.push((field.clone(), ty.clone()));
             self.lend(&field, &ty, &quote!(self.#field))
         } else {
-            self.parts
-                .build
-                .extend(quote!(let #field = #core::__private::NamedState { state: #new, name: #plan.state(#id) };));
-            self.parts.fields.push((field.clone(), quote!(#core::__private::NamedState<#ty>)));
-            let own = quote!(self.#field);
-            self.parts.visit.extend(quote_spanned! {span_of(self.stream)=>
-                { #check let state = &mut #own; __core::__private::NamedState::accept(state, visitor)?; }
-            });
-            self.lend(&field, &ty, &quote!(self.#field.state))
+            self.persist(&ty, &new, &check)
         };
         if let Some(snapshots) = self.writer.snapshots(self.at) {
             let Need { name, ty, .. } = &snapshots;
@@ -182,6 +176,36 @@ impl StreamWriter<'_> {
             self.needs.push(snapshots);
         }
         Some((quote!(let #state = #borrowed;), check))
+    }
+
+    /// Adds state that checkpoints hold, and lends it.
+    fn persist(&mut self, ty: &TokenStream, new: &TokenStream, check: &TokenStream) -> TokenStream {
+        let (core, plan, [id, field]) =
+            (self.writer.core, local("plan"), ["id", "state"].map(|name| numbered(name, self.at)));
+        self.parts
+            .build
+            .extend(quote!(let #field = #core::__private::NamedState { state: #new, name: #plan.state(#id) };));
+        self.parts.fields.push((field.clone(), quote!(#core::__private::NamedState<#ty>)));
+        let own = quote!(self.#field);
+        self.parts.visit.extend(quote_spanned! {span_of(self.stream)=>
+            { #check let state = &mut #own; __core::__private::NamedState::accept(state, visitor)?; }
+        });
+        self.lend(&field, ty, &quote!(self.#field.state))
+    }
+
+    fn refreshed(&mut self, call: &Call) -> TokenStream {
+        let Self { writer, stream, at, .. } = *self;
+        let (core, id, plan, span) = (writer.core, numbered("id", at), local("plan"), span_of(stream));
+        let (name, planned_name) = (text(&stream.name), self.planned_name());
+        let [key, row] = [0, 1].map(|at| types::living(&call.types[at], "'static"));
+        let every = call.duration(Argument::Timeout).map(|every| writer.duration(every));
+        let load = call.expr(Argument::Function).map(|load| writer.function(call, load));
+        self.parts.build.extend(quote!(let #id = #plan.stream(#planned_name, &[], &[("refreshed", false)]);));
+        let new = quote_spanned!(span=> plan.refreshed::<#key, #row>(#id, #every));
+        let state = self.persist(&quote!(#core::__private::refreshed::Rows<#row>), &new, &TokenStream::new());
+        let key = writer.item_type(&call.types[0], false);
+        let table = quote_spanned!(span=> __core::__private::refreshed::table::<#key, _, _, _, _>(tick, #state, #load));
+        quote_spanned!(span=> let rdd = ::core::option::Option::Some(__core::__private::blame(#name, move || #table));)
     }
 
     /// Lends `place` to `compute`, and gives the name that it has there.

@@ -122,6 +122,29 @@ fn a_batch_that_failed_is_called_for_again() {
 }
 
 #[test]
+fn failed_records_can_be_skipped_and_the_others_keep_their_event_time() {
+    stream! {
+        #[batch(1s)]
+        fn timed(times: DStream<u64>, out: Sink<(u64, u64)>) {
+            let timed: DStream<u64> = times.event_time(|&time| time, 0s);
+            let halves: DStream<(u8, u64)> = timed
+                .map_async(async |time| if time % 2 == 0 { Ok((0, time / 2)) } else { Err("odd") })
+                .retries(0)
+                .skip_bad_records();
+            let seen: DStream<(u64, u64)> = halves.process_with_timers::<u8, u64, ()>(|_, half, state| {
+                state.emit((state.time().as_millis(), half.unwrap()));
+            });
+            seen.write_to(out);
+        }
+    }
+    let (times, out) = (testing::input(), testing::output::<(u64, u64)>());
+    let mut run = TestRun::new(|| timed(times.source().cloned(), out.sink()));
+    times.push([10, 11, 20, 31, 33]);
+    run.tick().unwrap();
+    assert_eq!(out.take(), [(10, 5), (20, 10)]);
+}
+
+#[test]
 fn a_stop_does_not_wait_for_a_call_that_never_ends() {
     stream! {
         #[batch(1s)]

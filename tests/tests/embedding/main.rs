@@ -3,5 +3,6 @@
 mod calls;
 mod kit;
 mod reads;
+mod refreshed;
 mod running;
 mod support;

@@ -15,9 +15,19 @@ impl<V> KeyTable<V> {
         self.index.find(key.digest().spread(), |at| self.holds(at, key)).ok()
     }
 
+    #[inline(always)]
+    pub fn get_encoded(&self, key: Encoded<'_>) -> Option<&V> {
+        self.get(self.position_of(key)?)
+    }
+
+    /// The keys that have a value, each with its position and that value.
+    pub fn encoded_rows(&self) -> impl Iterator<Item = (usize, Encoded<'_>, &V)> {
+        (0..self.len).filter_map(|at| Some((at, self.encoded(self.entry(at)), self.get(at)?)))
+    }
+
     /// The value of a key that is given in its stored form.
     pub fn get_saved(&self, key: &Saved) -> Option<&V> {
-        self.get(self.position_of(Encoded::from(key))?)
+        self.get_encoded(Encoded::from(key))
     }
 
     /// The same, and the value in its stored form too.

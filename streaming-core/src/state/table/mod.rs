@@ -62,20 +62,22 @@ impl<V> KeyTable<V> {
         key::encoded(
             key,
             #[inline(always)]
-            |key| {
-                let hash = key.digest().spread();
-                self.index
-                    .find(
-                        hash,
-                        #[inline(always)]
-                        |at| self.holds(at, key),
-                    )
-                    .unwrap_or_else(|vacancy| {
-                        self.push(key, None);
-                        self.index.insert(vacancy, hash)
-                    })
-            },
+            |key| self.position_encoded(key),
         )
+    }
+
+    #[inline(always)]
+    pub fn position_encoded(&mut self, key: Encoded<'_>) -> usize {
+        let hash = key.digest().spread();
+        let found = self.index.find(
+            hash,
+            #[inline(always)]
+            |at| self.holds(at, key),
+        );
+        found.unwrap_or_else(|vacancy| {
+            self.push(key, None);
+            self.index.insert(vacancy, hash)
+        })
     }
 
     #[inline(always)]
