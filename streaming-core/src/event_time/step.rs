@@ -39,9 +39,10 @@ fn judging<'b, T: Data, S: Timestamp>(
             tracing::warn!("`{name}`: {outliers} records are dated far ahead of the rest, such as at {time}");
             tick.count_outliers(outliers);
         }
-        let unruly = parts.iter_mut().zip(verdicts).filter(|(_, verdicts)| !verdicts.set_aside.is_empty());
-        let records = tasks::each(unruly.collect(), |(part, verdicts)| part.take_out(&verdicts.set_aside));
-        late.fill(tasks::concat(records), &clock.name, tick);
+        if verdicts.iter().any(|verdicts| !verdicts.set_aside.is_empty()) {
+            let parts = parts.iter_mut().zip(verdicts).collect();
+            late.fill(tasks::each(parts, |(part, verdicts)| part.take_out(&verdicts.set_aside)), &clock.name, tick);
+        }
 
         let (records, times) = parts.into_iter().map(|part| (part.records, part.times)).unzip();
         _ = (results.0.set(times), results.1.set(watermark));
@@ -82,6 +83,9 @@ struct Part<T> {
 impl<T> Part<T> {
     /// Removes the records at `places`, which ascend.
     fn take_out(&mut self, places: &[usize]) -> Vec<T> {
+        if places.is_empty() {
+            return Vec::new();
+        }
         let finder = || {
             let (mut places, mut all) = (places.iter().peekable(), 0..);
             move || all.next().is_some_and(|at| places.next_if_eq(&&at).is_some())
@@ -112,20 +116,17 @@ impl<T: Send, S: Timestamp, F: Fn(&T) -> S + Send + Sync> MapSide<T> for Read<F>
 }
 
 /// Hands one batch's late records from `event_time` to `late_records`.
-pub struct Late<T>(Arc<OnceLock<(Vec<T>, Warning)>>);
+pub struct Late<T>(Arc<OnceLock<(Vec<Vec<T>>, Warning)>>);
 
 impl<T> Late<T> {
-    fn fill(&self, records: Vec<T>, stream: &str, tick: &Tick) {
-        if !records.is_empty() {
-            tick.count_late_records(records.len() as u64);
-            let text = format!(
-                "{} late records are left out of `{stream}` in the batch at {}: allow more lateness, or read \
-                 `{stream}.late_records()`",
-                records.len(),
-                tick.time
-            );
-            _ = self.0.set((records, Warning { text, is_needless: AtomicBool::new(false) }));
-        }
+    fn fill(&self, partitions: Vec<Vec<T>>, stream: &str, tick: &Tick) {
+        let (records, time) = (partitions.iter().map(Vec::len).sum::<usize>(), tick.time);
+        tick.count_late_records(records as u64);
+        let text = format!(
+            "{records} late records are left out of `{stream}` in the batch at {time}: allow more lateness, or read \
+             `{stream}.late_records()`"
+        );
+        _ = self.0.set((partitions, Warning { text, is_needless: AtomicBool::new(false) }));
     }
 }
 
@@ -161,19 +162,19 @@ pub fn late_records<T: Data>(on_time: impl Rdd, late: Late<T>) -> impl Rdd<Item 
 }
 
 fn reading<P, T: Data>(late: Late<T>) -> impl Operator<P, Item = T> {
-    computed("late_records", Prepare, move |()| {
-        let Some((records, warning)) = late.0.get() else { return vec![Vec::new()] };
+    computed("late_records", Prepare, move |partitions| {
+        let Some((records, warning)) = late.0.get() else { return vec![Vec::new(); partitions] };
         warning.is_needless.store(true, Ordering::Relaxed);
-        vec![records.clone()]
+        records.clone()
     })
 }
 
 struct Prepare;
 
 impl<T> MapSide<T> for Prepare {
-    type Output = ();
+    type Output = usize;
 
-    fn run(self, parent: &impl Rdd<Item = T>) {
-        parent.prepare();
+    fn run(self, parent: &impl Rdd<Item = T>) -> usize {
+        parent.prepare()
     }
 }

@@ -11,7 +11,7 @@ use rdkafka::error::KafkaResult;
 use super::super::client::{Observer, StopDeadline, first_contact, is_refusal};
 use super::super::native::Topic;
 use super::super::settings::Fixed;
-use super::buffer::{Buffer, PATIENCE, Slice, State};
+use super::buffer::{Buffer, Lane, PATIENCE, Slice, State};
 use super::position::{Cursor, Logged, Partition};
 use super::{Options, Start, keeper, reader, start, watcher};
 use crate::{Backoff, Error, Result, Run, Stop};
@@ -176,11 +176,16 @@ impl Session {
         let mut state = self.check(state)?;
         let held = state.held();
         let is_full = held >= budget.min(max_bytes) && state.is_checked();
-        let State { lanes, pool, .. } = &mut *state;
+        let State { lanes, pool, outage, .. } = &mut *state;
         // Each partition gives the same fraction of what it holds, and at least one message.
         let share = |bytes: usize| (bytes as u128 * max_bytes as u128).div_ceil(held.max(max_bytes) as u128) as usize;
-        let slices =
-            lanes.iter_mut().map(|lane| lane.take(share(lane.held), lane.checked.max(lane.cut), pool)).collect();
+        let take = |lane: &mut Lane| {
+            let slice = lane.take(share(lane.held), lane.checked.max(lane.cut), pool);
+            // The broker's last word is old if it cannot be reached, or if newer words wait for room in the buffer.
+            let is_unsure = outage.is_some() || (is_full && lane.end > lane.read);
+            Slice { at_end: slice.at_end && !is_unsure, ..slice }
+        };
+        let slices = lanes.iter_mut().map(take).collect();
         self.buffer.changed.notify_all();
         Ok((slices, is_full))
     }
