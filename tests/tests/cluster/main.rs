@@ -3,3 +3,4 @@
 mod backpressure;
 mod connectors;
 mod crashes;
+mod lockstep;

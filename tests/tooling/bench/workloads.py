@@ -39,5 +39,6 @@ WORKLOADS = {
         Workload("tick", ("spark",), 100, 300, 1000),
         Workload("checkpointed", ("baseline",), 0.7, 0.85, 0.95, fixed_time=True),
         Workload("recovery", ("baseline",), 0.5, 1, 2),
+        Workload("cluster", ("baseline",), 0.5, 0.7, 0.9),
     )
 }

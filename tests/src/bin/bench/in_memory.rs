@@ -31,7 +31,7 @@ stream!(
     }
 
     #[batch(1s)]
-    fn count_words(lines: DStream<&str>, checksum: &mut [u64; 2]) {
+    pub fn count_words(lines: DStream<&str>, checksum: &mut [u64; 2]) {
         let counts: DStream<(&str, u64)> = word_counts(lines);
         counts.foreach_rdd(|rdd| *checksum = add(*checksum, sum(rdd, |(word, count)| (word, [1, count]))));
     }

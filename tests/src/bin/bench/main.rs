@@ -1,6 +1,7 @@
 //! `bench ours DATA_DIR WORKLOAD PASSES` prints `records seconds checksum..` for each pass, as the peers do.
 
 mod checkpoints;
+mod cluster;
 mod data;
 mod in_memory;
 mod tick;
@@ -21,6 +22,9 @@ struct Options {
     data: PathBuf,
     workload: String,
     passes: usize,
+    /// For the workloads of a cluster.
+    #[arg(long, default_value_t = 2)]
+    processes: usize,
 }
 
 /// What one pass did.
@@ -30,13 +34,20 @@ struct Pass {
     checksum: Vec<u64>,
 }
 
+impl Pass {
+    fn print(&self) {
+        let checksum: Vec<_> = self.checksum.iter().map(u64::to_string).collect();
+        println!("{} {} {}", self.records, self.time.as_secs_f64(), checksum.join(" "));
+    }
+}
+
 fn main() -> Result<(), BoxError> {
     let options = Options::parse();
     let text = || data::lines(&options.data.join("text.txt"));
     let state = || data::pairs(20_000_000, 5_000_000);
     match (options.engine.as_str(), options.workload.as_str()) {
         ("ours", "seed") => options.repeat(text()?, in_memory::seed),
-        ("ours", "wordcount") => options.repeat(text()?, in_memory::wordcount),
+        ("ours", "wordcount") | ("baseline", "cluster") => options.repeat(text()?, in_memory::wordcount),
         ("ours", "sliding") => options.repeat(data::pairs(30_000_000, 100_000), in_memory::sliding),
         ("ours", "state") => options.repeat(state(), in_memory::state),
         ("ours", "ysb") => {
@@ -50,6 +61,18 @@ fn main() -> Result<(), BoxError> {
         ("baseline", "checkpointed") => options.repeat(state(), |pairs| checkpoints::repeated(pairs, None)),
         ("ours", "recovery") => options.repeat(state(), checkpoints::recovery),
         ("baseline", "recovery") => options.repeat(state(), checkpoints::recomputation),
+        ("ours", "cluster") => {
+            let cluster = Cluster::launch(options.processes)?;
+            let (lines, is_leader) = (text()?, cluster.process().index == 0);
+            (0..options.passes).try_for_each(|_| {
+                Some(cluster::wordcount(lines, &cluster)?).filter(|_| is_leader).inspect(Pass::print);
+                Ok(())
+            })
+        }
+        ("ours", "cluster-costs") => {
+            let cluster = Cluster::launch(options.processes)?;
+            Ok(cluster::costs(text()?, &cluster)?)
+        }
         (engine, workload) => Err(format!("{engine} has no workload {workload}").into()),
     }
 }
@@ -57,9 +80,7 @@ fn main() -> Result<(), BoxError> {
 impl Options {
     fn repeat<T: Copy>(&self, input: T, pass: impl Fn(T) -> Result<Pass>) -> Result<(), BoxError> {
         for _ in 0..self.passes {
-            let Pass { records, time, checksum } = pass(input)?;
-            let checksum: Vec<_> = checksum.iter().map(u64::to_string).collect();
-            println!("{records} {} {}", time.as_secs_f64(), checksum.join(" "));
+            pass(input)?.print();
         }
         Ok(())
     }
