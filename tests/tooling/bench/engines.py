@@ -43,7 +43,7 @@ def build(engine: str, folder: Path) -> Command:
 
 def ours() -> Path:
     target = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).resolve()
-    run("cargo", "build", "--profile", "bench", "-p", "streaming-tests", "--bin", "bench", "--target-dir", target)
+    run("cargo", "build", "--profile", "bench", "-p", "streaming-benchmarks", "--bin", "bench", "--target-dir", target)
     return target / "release/bench"
 
 
