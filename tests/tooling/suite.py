@@ -32,8 +32,10 @@ def steps(suite: "Suite") -> None:
         suite.run("cargo test --workspace --all-features --lib --bins --tests -- --include-ignored")
         suite.run("cargo test --workspace --all-features --doc")
 
-    for threads in (1, 2, 7):
-        suite.run(f"tests/conformance/check -- cargo run -q --all-features --bin conformance -- --threads {threads}")
+    for layout in ("--threads 1", "--threads 2", "--threads 7", "--processes 3"):
+        suite.run(f"tests/conformance/check -- cargo run -q --all-features --bin conformance -- {layout}")
+
+    suite.run("env RUSTDOCFLAGS=-Dwarnings cargo doc --no-deps --all-features -p streaming-core")
 
     # Before the build, which creates any chapter that is missing.
     suite.expect_none("broken links", links.problems(ROOT / "README.md", ROOT / "book/src"))
