@@ -19,6 +19,7 @@ pub struct Marker {
     run: i64,
     /// Without a checkpoint, the marker only settles this run's own commits whose answers were lost.
     is_temporary: bool,
+    has_peers: bool,
     /// The last batch known to be committed.
     pub batch: Option<Time>,
 }
@@ -32,7 +33,7 @@ impl Marker {
         };
         let (table, is_temporary) = (format!("{schema}.streaming_markers_v1"), run.checkpoint.is_none());
         let output = format!("{output}{}", writer_suffix(run.process.index));
-        Self { table, checkpoint, output, run: number, is_temporary, batch: None }
+        Self { table, checkpoint, output, run: number, is_temporary, has_peers: run.process.count > 1, batch: None }
     }
 
     /// Takes the marker from earlier runs, which can commit nothing afterwards, and gives their last batch.
@@ -99,10 +100,11 @@ impl Marker {
     async fn start_transaction(&self, client: &Client) -> Attempt {
         let marker = xxh3_64(format!("{} {} {}", self.table, self.checkpoint, self.output).as_bytes());
         let (prefix, run) = (format!("streaming {marker:016x}"), self.run);
+        let impatience = if self.has_peers { "SET LOCAL idle_in_transaction_session_timeout = '10s';" } else { "" };
         let start = format!(
             "BEGIN ISOLATION LEVEL READ COMMITTED;
              SET LOCAL application_name = '{prefix} {run:020}';
-             SET LOCAL idle_in_transaction_session_timeout = '10s';
+             {impatience}
              SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off';
              SELECT pg_terminate_backend(pid) FROM pg_stat_get_activity(NULL)
              WHERE pid <> pg_backend_pid() AND pg_get_userbyid(usesysid) = current_user

@@ -12,6 +12,7 @@ use tempfile::TempDir;
 
 use super::feed::Feed;
 use super::network::Network;
+use super::target::job::SLIDE;
 use super::target::{Process, Target};
 
 pub const MOST_PROCESSES: usize = 4;
@@ -73,12 +74,20 @@ impl Job {
         self.goes_on();
     }
 
-    /// Waits until every process has come up to the present, and has then run for long enough to get new input.
+    /// Waits until every process has recovered, which takes batch time to the present, and has run for a while.
     pub fn goes_on(&mut self) {
         let started = Instant::now();
-        let present = self.reaches(SystemTime::UNIX_EPOCH.elapsed().unwrap().as_millis());
-        println!("  went on after {:.1?}", started.elapsed());
-        self.reaches(present + 150);
+        self.reaches(SystemTime::UNIX_EPOCH.elapsed().unwrap().as_millis());
+        let recovery = started.elapsed();
+        self.runs_for_a_while();
+        println!("  recovered after {recovery:.1?}, and ran for {:.1?}", started.elapsed() - recovery);
+    }
+
+    /// Counts in batch time, since on a busy machine the job falls behind the clock.
+    fn runs_for_a_while(&mut self) {
+        self.processes.iter().for_each(|process| process.lines.try_iter().for_each(drop));
+        let time = self.reaches(1);
+        self.reaches(time + 2 * SLIDE.as_millis());
     }
 
     /// Waits until every process has run a batch at `goal` or later, and gives the time of one.
@@ -145,7 +154,7 @@ impl Job {
     /// Lets the job take in the rest, and judges its output.
     pub fn judge(mut self) {
         let written = self.feed.as_mut().map(Feed::end);
-        self.goes_on();
+        self.runs_for_a_while();
         if let (Some(written), Target::Kafka(_)) = (written, &self.target) {
             let read = || self.target.rows().iter().filter(|row| row.1 == "input").count();
             eventually("the brokers have given out the last of the input", || read() >= written);
