@@ -3,7 +3,9 @@
 use std::time::{Duration, Instant};
 
 use futures_executor::block_on;
-use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication};
+use rdkafka::admin::{
+    AdminClient, AdminOptions, AlterConfig, NewPartitions, NewTopic, ResourceSpecifier, TopicReplication,
+};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::config::FromClientConfig;
 use rdkafka::consumer::{BaseConsumer, Consumer};
@@ -73,6 +75,13 @@ impl Topic {
             NewTopic { config: config.to_vec(), ..NewTopic::new(&self.name, partitions, TopicReplication::Fixed(1)) };
         block_on(self.admin().create_topics([&topic], &AdminOptions::new())).unwrap().remove(0).unwrap();
         self.await_partitions(partitions as usize);
+    }
+
+    /// Replaces all of the topic's own settings.
+    pub fn reconfigure(&self, config: &[(&str, &str)]) {
+        let change =
+            AlterConfig { specifier: ResourceSpecifier::Topic(&self.name), entries: config.iter().copied().collect() };
+        block_on(self.admin().alter_configs([&change], &AdminOptions::new())).unwrap().remove(0).unwrap();
     }
 
     pub fn grow_to(&self, partitions: usize) {

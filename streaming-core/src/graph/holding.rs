@@ -4,14 +4,13 @@
 
 use std::time::Duration;
 
-use crate::rdd::narrow::reshape;
-use crate::rdd::{Data, Key, Operator, Pair, Portable, Rdd, SameKey, Transformations};
+use crate::rdd::keyed_steps::both_sides;
+use crate::rdd::{Data, Key, Operator, Pair, Portable, Rdd, SameKey};
 pub use crate::state::holding::deduplicate::Duplicates;
 pub use crate::state::holding::join::JoinState;
-use crate::state::holding::join::{self, Side};
 pub use crate::state::holding::lookup::{Table, TableState};
 pub use crate::state::holding::process::ProcessState;
-use crate::state::holding::{deduplicate, lookup, process};
+use crate::state::holding::{deduplicate, join, lookup, process};
 use crate::state::{StateValue, TimedState};
 use crate::{Storable, Tick};
 
@@ -62,7 +61,7 @@ macro_rules! joins {
             state: &'b mut JoinState,
             other: impl Rdd<Item: Pair<Key: SameKey<K>, Value = R>>,
         ) -> impl Rdd<Item = (K, (L, $right))> {
-            join::$name(tick, state).apply(lefts().apply(parent).union(rights().apply(other)))
+            join::$name(tick, state).apply(both_sides(parent, other))
         }
     )*};
 }
@@ -70,20 +69,6 @@ macro_rules! joins {
 joins! {
     join_within: R,
     left_outer_join_within: Option<R>,
-}
-
-fn lefts<T: Pair, R>() -> impl Operator<T, Item = (T::Key, Side<T::Value, R>)> {
-    reshape(|record: T| {
-        let (key, value) = record.split();
-        (key, Side::Left(value))
-    })
-}
-
-fn rights<T: Pair<Key: SameKey<K>>, K, L>() -> impl Operator<T, Item = (K, Side<L, T::Value>)> {
-    reshape(|record: T| {
-        let (key, value) = record.split();
-        (key.same(), Side::Right(value))
-    })
 }
 
 pub fn process_with_timers<'b, K: Key + Storable<'b>, V: Send + Storable<'b>, S: StateValue, U: Data>(

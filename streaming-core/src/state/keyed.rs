@@ -1,13 +1,12 @@
 //! A value per key, for `update_state_by_key` and `map_with_state`.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::time::Duration;
 
 use serde::Serialize;
 
 use super::key::Stored;
 use super::table::{KeyTable, owned_bytes};
+use super::timer_queue::TimerQueue;
 use super::{EVERYWHERE, Persistent, Piece, PieceId, Schema, StateValue, kind, load_groups, save_groups};
 use crate::rdd::shuffle::{GROUPS, Placement, group_of};
 use crate::{Result, Storable, Tick, Time, stored};
@@ -71,7 +70,7 @@ impl<S: StateValue> Persistent for KeyedState<S> {
     }
 
     fn bytes(&self) -> usize {
-        let times = |expiry: &Expiry| size_of_val(&*expiry.seen) + size_of_val(expiry.queue.as_slice());
+        let times = |expiry: &Expiry| size_of_val(&*expiry.seen) + expiry.queue.bytes();
         let held: usize =
             self.groups.iter().map(|group| group.table.footprint() + group.expiry.as_ref().map_or(0, times)).sum();
         held + owned_bytes(self.entries(), self.groups.iter().filter_map(|group| group.table.sample()))
@@ -140,7 +139,7 @@ pub(super) struct Expiry {
     /// When each key was last seen, if it is in the queue.
     seen: Vec<Option<Time>>,
     /// Each such key once, with a time no later than that. A key seen since is put back when it comes up.
-    queue: BinaryHeap<Reverse<(Time, usize)>>,
+    queue: TimerQueue,
     /// Whether `seen` comes from a checkpoint, and the queue is yet to be made.
     loaded: bool,
 }
@@ -163,24 +162,17 @@ impl Expiry {
     #[inline]
     pub fn see(&mut self, at: usize, now: Time) {
         if self.slot(at).replace(now).is_none() {
-            self.queue.push(Reverse((now, at)));
+            self.queue.wake(at, now);
         }
     }
 
     /// The keys last seen before `limit`, in the table's order. Some may have lost their state since.
     pub fn expired(&mut self, limit: Time) -> Vec<usize> {
-        let mut expired = Vec::new();
-        while let Some(&Reverse((_, at))) = self.queue.peek().filter(|Reverse((time, _))| *time < limit) {
-            self.queue.pop();
-            match self.seen[at] {
-                Some(seen) if seen >= limit => self.queue.push(Reverse((seen, at))),
-                _ => {
-                    self.seen[at] = None;
-                    expired.push(at);
-                }
-            }
-        }
-        expired.sort_unstable();
+        let mut expired = self.queue.take_due(limit);
+        expired.retain(|&at| {
+            self.seen[at].take_if(|seen| *seen < limit);
+            self.seen[at].inspect(|&seen| self.queue.wake(at, seen)).is_none()
+        });
         expired
     }
 
@@ -193,6 +185,6 @@ impl Expiry {
     }
 
     fn requeue(&mut self) {
-        self.queue = self.seen.iter().zip(0..).filter_map(|(seen, at)| Some(Reverse(((*seen)?, at)))).collect();
+        self.queue = self.seen.iter().zip(0..).filter_map(|(seen, at)| Some((at, (*seen)?))).collect();
     }
 }

@@ -19,6 +19,7 @@ pub mod refreshed;
 mod schema;
 pub(crate) mod shape;
 mod table;
+mod timer_queue;
 mod update_state;
 
 use std::mem;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::process::{Clock, ProcessState, processing};
+use super::process::{GoesBy, ProcessState, processing};
 use super::{TimedState, persistent};
 use crate::rdd::{Data, Key, Operator, Pair};
 use crate::state::{Persistent, Schema};
@@ -12,18 +12,18 @@ use crate::{Storable, Tick};
 pub struct Duplicates {
     process: ProcessState<()>,
     within: Duration,
-    clock: Clock,
+    goes_by: GoesBy,
 }
 
 impl Duplicates {
     /// For keys `K` and values `V`, whose stream has event time or else goes by the batch's.
     pub fn new<K: Storable<'static>, V: Storable<'static>>(within: Duration, has_event_time: bool) -> Self {
-        let (clock, kind) = match has_event_time {
-            true => (Clock::Event, "deduplication by event time"),
-            false => (Clock::Batch, "deduplication by batch time"),
+        let (goes_by, kind) = match has_event_time {
+            true => (GoesBy::EventTime, "deduplication by event time"),
+            false => (GoesBy::BatchTime, "deduplication by batch time"),
         };
         let schema = Schema::new(kind, None).with::<K>("key").with::<V>("value");
-        Self { process: ProcessState::of(schema, None), within, clock }
+        Self { process: ProcessState::of(schema, None), within, goes_by }
     }
 }
 
@@ -45,5 +45,5 @@ pub(crate) fn deduplicate<'b, T: Pair<Key = K, Value = V>, K: Key + Storable<'b>
         }
         None => _ = shut.remove(),
     };
-    processing("deduplicate", state.clock, tick, &mut state.process, first)
+    processing("deduplicate", state.goes_by, tick, &mut state.process, first)
 }

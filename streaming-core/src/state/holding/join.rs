@@ -3,10 +3,11 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::timeline::Timeline;
 use super::{Entry, Group, Held, Holding, Shelf, earlier, persistent, timed, to_their_groups};
+use crate::rdd::keyed_steps::Side;
 use crate::rdd::narrow::per_record;
 use crate::rdd::stage::stage;
 use crate::rdd::timing::{Watermarked, held_back, unstamped};
@@ -18,7 +19,7 @@ use crate::{Result, Storable, Tick, Time};
 /// The state of a join across batches.
 pub struct JoinState {
     holding: Holding<Sides>,
-    reach: Reach,
+    bounds: Bounds,
 }
 
 impl JoinState {
@@ -29,20 +30,20 @@ impl JoinState {
         after: Duration,
     ) -> Self {
         let schema = Schema::new("join", None).with::<K>("key").with::<L>("left record").with::<R>("right record");
-        let reach = Reach { before, after };
-        Self { holding: Holding::new(schema, reach), reach }
+        let bounds = Bounds { before, after };
+        Self { holding: Holding::new(schema, bounds), bounds }
     }
 }
 
 persistent!(holding, impl Persistent for JoinState);
 
 #[derive(Clone, Copy)]
-struct Reach {
+struct Bounds {
     before: Duration,
     after: Duration,
 }
 
-impl Reach {
+impl Bounds {
     fn of_left(self, time: Time) -> RangeInclusive<Time> {
         time - self.before..=time + self.after
     }
@@ -59,7 +60,7 @@ struct Sides {
 }
 
 impl Entry for Sides {
-    type Settings = Reach;
+    type Settings = Bounds;
 
     #[inline]
     fn is_empty(&self) -> bool {
@@ -67,9 +68,9 @@ impl Entry for Sides {
     }
 
     #[inline]
-    fn due(&self, reach: Reach) -> Option<Time> {
-        let left = self.left.first_time().map(|time| time + reach.after);
-        earlier(left, self.right.first_time().map(|time| time + reach.before))
+    fn due(&self, bounds: Bounds) -> Option<Time> {
+        let left = self.left.first_time().map(|time| time + bounds.after);
+        earlier(left, self.right.first_time().map(|time| time + bounds.before))
     }
 
     fn for_each_held(&mut self, mut visit: impl FnMut(&mut Held)) {
@@ -86,13 +87,6 @@ impl Entry for Sides {
     fn read(shelf: &mut Shelf, reader: &mut Reader<'_>) -> Result<Self> {
         Ok(Self { left: shelf.read(reader)?, right: shelf.read(reader)? })
     }
-}
-
-/// A record of either stream, on its way to its key's group.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) enum Side<L, R> {
-    Left(L),
-    Right(R),
 }
 
 /// Each pair of records within reach of each other.
@@ -118,7 +112,7 @@ fn joining<'b, K: Key + Storable<'b>, L: Data + Storable<'b>, R: Data + Storable
     tick: &'b Tick,
     state: &'b mut JoinState,
 ) -> impl Operator<(K, Side<L, R>), Item = (K, (L, Option<R>))> {
-    let after = state.reach.after;
+    let after = state.bounds.after;
     let split = move |(rows, watermark)| {
         let state = state;
         state.holding.shares(rows).into_iter().map(|share| (share, watermark)).collect()
@@ -162,12 +156,12 @@ impl Group<Sides> {
     ) -> Vec<(Time, Found<K, L, R>)> {
         self.tidy();
         let Self { keys, shelf } = self;
-        let (reach, mut found, mut rights) = (keys.settings, Vec::new(), Vec::new());
+        let (bounds, mut found, mut rights) = (keys.settings, Vec::new(), Vec::new());
         for (at, key, (time, side)) in keys.place(rows) {
             match side {
                 Side::Left(left) => keys.change(at, |sides| {
                     let mut held = shelf.put(&left);
-                    sides.right.for_each_in(reach.of_left(time), |_, right| {
+                    sides.right.for_each_in(bounds.of_left(time), |_, right| {
                         held.is_matched = true;
                         found.push((time, Found::NewLeft(key.clone(), left.clone(), *right)));
                     });
@@ -179,25 +173,25 @@ impl Group<Sides> {
         // With the batch's left records all in, a right one that no later batch can reach need not be held.
         for (at, key, time, right) in rights {
             keys.change(at, |sides| {
-                sides.left.for_each_in(reach.of_right(time), |time, left| {
+                sides.left.for_each_in(bounds.of_right(time), |time, left| {
                     left.is_matched = true;
                     shelf.prefetch(*left);
                     found.push((time, Found::NewRight(key.clone(), *left, right.clone())));
                 });
-                if time + reach.before >= watermark {
+                if time + bounds.before >= watermark {
                     sides.right.push(time, shelf.put(&right));
                 }
             });
         }
         for at in keys.queue.take_due(watermark) {
             keys.change(at, |sides| {
-                while let Some((time, left)) = sides.left.pop_if(|time| time + reach.after < watermark) {
+                while let Some((time, left)) = sides.left.pop_if(|time| time + bounds.after < watermark) {
                     shelf.release(left);
                     if is_outer && !left.is_matched {
                         found.push((time, Found::Alone(at, left)));
                     }
                 }
-                while let Some((_, right)) = sides.right.pop_if(|time| time + reach.before < watermark) {
+                while let Some((_, right)) = sides.right.pop_if(|time| time + bounds.before < watermark) {
                     shelf.release(right);
                 }
             });

@@ -10,21 +10,20 @@ pub(crate) mod process;
 mod shelf;
 mod timed_state;
 mod timeline;
-mod timer_queue;
 
 use std::mem;
 
 use self::shelf::{Held, Shelf};
 pub use self::timed_state::TimedState;
-use self::timer_queue::TimerQueue;
 use super::key::Stored;
 use super::table::KeyTable;
+use super::timer_queue::TimerQueue;
 use super::{Persistent, Piece, PieceId, Rows, Schema, Share, group_of_saved, load_groups, save_groups};
 use crate::rdd::exchange::Across;
 use crate::rdd::narrow::reshape;
 use crate::rdd::shuffle::{self, GROUPS, Route};
 use crate::rdd::timing::current;
-use crate::rdd::{Operator, Pair};
+use crate::rdd::{Operator, Pair, merged};
 use crate::stored::Reader;
 use crate::{Result, Saved, Tick, Time};
 
@@ -79,7 +78,10 @@ impl<E: Entry> Persistent for Holding<E> {
     }
 
     fn bytes(&self) -> usize {
-        self.groups.iter().map(|group| group.keys.table.footprint() + group.shelf.usage().0).sum()
+        self.groups
+            .iter()
+            .map(|group| group.keys.table.footprint() + group.keys.queue.bytes() + group.shelf.usage().0)
+            .sum()
     }
 
     fn read(&self, key: &Saved) -> Result<Option<Saved>> {
@@ -214,12 +216,8 @@ impl<E: Entry> Keys<E> {
     }
 
     fn requeue(&mut self) {
-        self.queue = TimerQueue::default();
-        for at in 0..self.table.len() {
-            if let Some(time) = self.table.get(at).and_then(|entry| entry.due(self.settings)) {
-                self.queue.wake(at, time);
-            }
-        }
+        self.queue =
+            (0..self.table.len()).filter_map(|at| Some((at, self.table.get(at)?.due(self.settings)?))).collect();
     }
 }
 
@@ -237,8 +235,5 @@ fn to_their_groups(tick: &Tick) -> Across<&Tick, Route<Stored>> {
 
 #[inline(always)]
 fn earlier<T: Ord>(one: Option<T>, other: Option<T>) -> Option<T> {
-    match (one, other) {
-        (Some(one), Some(other)) => Some(one.min(other)),
-        (one, other) => one.or(other),
-    }
+    merged(one, other, Ord::min)
 }

@@ -111,10 +111,10 @@ impl serde::Serialize for Times<'_> {
 
 /// Which time a step goes by.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Clock {
-    Event,
+pub(super) enum GoesBy {
+    EventTime,
     /// Each record has its batch's time, and so none waits.
-    Batch,
+    BatchTime,
 }
 
 /// What `process` emits, each record with the time of the call.
@@ -123,12 +123,12 @@ pub(crate) fn process_with_timers<'b, K: Key + Storable<'b>, V: Send + Storable<
     state: &'b mut ProcessState<S>,
     process: impl Fn(K, Option<V>, &mut TimedState<'_, S, U>) + Send + Sync,
 ) -> impl Operator<(K, V), Item = U> {
-    processing("process_with_timers", Clock::Event, tick, state, process)
+    processing("process_with_timers", GoesBy::EventTime, tick, state, process)
 }
 
 pub(super) fn processing<'b, T, K, V, S: StateValue, U: Data>(
     name: &'static str,
-    clock: Clock,
+    goes_by: GoesBy,
     tick: &'b Tick,
     state: &'b mut ProcessState<S>,
     process: impl Fn(K, Option<V>, &mut TimedState<'_, S, U>) + Send + Sync,
@@ -139,21 +139,22 @@ where
     V: Send + Storable<'b>,
 {
     let now = tick.time;
-    let clocked = reshape(move |(key, (time, value))| (key, (if clock == Clock::Event { time } else { now }, value)));
+    let clocked =
+        reshape(move |(key, (time, value))| (key, (if goes_by == GoesBy::EventTime { time } else { now }, value)));
     let split = move |(rows, watermark): (Vec<Rows<K, (Time, V)>>, Time)| {
         let state = state;
-        let watermark = if clock == Clock::Event { watermark } else { now + Duration::from_millis(1) };
+        let watermark = if goes_by == GoesBy::EventTime { watermark } else { now + Duration::from_millis(1) };
         state.latest = rows.iter().flatten().flatten().map(|row| row.value.0).fold(state.latest, Time::max);
         let horizon = match watermark {
             Time::MAX => tick.peers().all(state.latest).or_raise().into_iter().fold(state.latest, Time::max),
             _ => Time::MAX,
         };
-        state.holding.shares(rows).into_iter().map(|share| (share, Progress { watermark, horizon })).collect()
+        state.holding.shares(rows).into_iter().map(|share| (share, Until { watermark, horizon })).collect()
     };
-    let work = move |(share, progress): (Share<'b, Group<Agenda<S>>, K, (Time, V)>, Progress)| {
+    let work = move |(share, until): (Share<'b, Group<Agenda<S>>, K, (Time, V)>, Until)| {
         let mut out = Vec::new();
         for (group, rows) in share.groups.iter_mut().zip(share.rows) {
-            group.process(rows, progress, &process, &mut out);
+            group.process(rows, until, &process, &mut out);
         }
         out
     };
@@ -162,7 +163,7 @@ where
 
 /// How far a batch takes the step.
 #[derive(Clone, Copy)]
-struct Progress {
+struct Until {
     watermark: Time,
     /// No timer sets another for later than this. It keeps a repeating timer from running for ever once the input ends.
     horizon: Time,
@@ -173,7 +174,7 @@ impl<S: StateValue> Group<Agenda<S>> {
     fn process<'b, K: Key + Storable<'b>, V: Storable<'b>, U>(
         &'b mut self,
         rows: Rows<K, (Time, V)>,
-        Progress { watermark, horizon }: Progress,
+        Until { watermark, horizon }: Until,
         process: &impl Fn(K, Option<V>, &mut TimedState<'_, S, U>),
         out: &mut Vec<(Time, U)>,
     ) {
