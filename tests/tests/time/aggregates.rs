@@ -1,0 +1,101 @@
+//! The aggregates against exact answers, and through a checkpoint.
+
+use rand::prelude::*;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use streaming_core::aggregate::{Aggregate, Count, Distinct, Frequent, Max, Mean, Min, Quantiles, Sum, TopK};
+use streaming_core::prelude::*;
+use streaming_core::testing::{self, TestRun};
+use streaming_core::{Saved, rfc3339};
+
+use crate::script::{MINUTE, Script, at_end};
+
+/// Adds the values to as many parts, and merges those, each after a trip through its stored form.
+fn in_parts<A: Aggregate<T> + Serialize + DeserializeOwned, T: Clone>(values: &[T], parts: usize) -> A {
+    let mut all = A::default();
+    for values in values.chunks(values.len().div_ceil(parts).max(1)) {
+        let mut part = A::default();
+        values.iter().for_each(|value| part.add(value.clone()));
+        all.merge(Saved::new(&part).unwrap().read().unwrap());
+    }
+    all
+}
+
+#[test]
+fn quantiles_are_within_a_percent_however_they_are_merged() {
+    let mut random = StdRng::seed_from_u64(1);
+    let mut values: Vec<f64> = (0..10_001).map(|_| random.random_range(-3.0..9.0_f64).exp() - 1.0).collect();
+    let [whole, merged]: [Quantiles; 2] = [1, 37].map(|parts| in_parts(&values, parts));
+    values.sort_by(f64::total_cmp);
+    for (share, exact) in [0, 100, 5000, 9900, 10_000].map(|rank| (rank as f64 / 1e4, values[rank])) {
+        assert!((whole.get(share) - exact).abs() <= exact.abs() * 0.01, "{share}: {} for {exact}", whole.get(share));
+        assert_eq!(whole.get(share), merged.get(share));
+    }
+    assert!(whole.get(1.5).is_nan() && in_parts::<Quantiles, _>(&[f64::NAN, f64::INFINITY], 2).get(0.5).is_nan());
+    assert_eq!(in_parts::<Quantiles, _>(&[250], 1).get(0.99), 250.0);
+}
+
+#[test]
+fn distinct_counts_are_close_however_they_are_merged() {
+    for count in [0_u64, 1, 200, 1000, 50_000] {
+        let values: Vec<_> = (0..count).chain(0..count).collect();
+        let [whole, merged] = [1, 37].map(|parts| in_parts::<Distinct, _>(&values, parts).get());
+        assert!(whole.abs_diff(count) <= if count <= 200 { 0 } else { count / 20 }, "{whole} for {count}");
+        assert_eq!(whole, merged);
+    }
+}
+
+#[test]
+fn frequent_texts_stand_out_among_many_rare_ones() {
+    let text = |number: u32| if number % 10 < 3 { format!("hot {}", number % 10 / 2) } else { number.to_string() };
+    let top = in_parts::<Frequent, _>(&(0..20_000).map(text).collect::<Vec<_>>(), 5).top(2);
+    assert_eq!([&top[0].0, &top[1].0], ["hot 0", "hot 1"]);
+    assert!((3930..=4000).contains(&top[0].1) && (1930..=2000).contains(&top[1].1), "{top:?}");
+    assert_eq!(in_parts::<Frequent, _>(&["b", "a", "c", "c"], 2).top(2), [("c".into(), 2), ("a".into(), 1)]);
+}
+
+#[test]
+fn exact_aggregates_are_exact() {
+    let values = [5, -2, 9, 9, 1, 8].map(|value| (value, value, value, value, value, value));
+    let all: (Count, Sum<i32>, Mean, Min<i32>, Max<i32>, TopK<i32, 3>) = in_parts(&values, 2);
+    assert_eq!((all.0.0, all.1.0, all.2.get(), all.3.0, all.4.0), (6, 30, 5.0, Some(-2), Some(9)));
+    assert_eq!(all.5.get(), [9, 9, 8]);
+    assert_eq!(in_parts::<Max<f64>, _>(&[f64::NAN, 1.0, f64::NAN], 1), Max(Some(1.0)));
+}
+
+stream! {
+    #[batch(1s)]
+    fn sketched(times: DStream<u64>, out: Sink<(f64, u64)>) {
+        let timed: DStream<u64> = times.event_time(|&time| time, 0s);
+        let both: DStream<(Window, (Quantiles, Distinct))> = timed.map(|time| (time, time)).aggregate_in(tumbling(1min));
+        both.map(|(_, (times, distinct))| (times.get(1.0), distinct.get())).write_to(out);
+    }
+
+    #[batch(1s)]
+    fn swapped(times: DStream<u64>) {
+        let timed: DStream<u64> = times.event_time(|&time| time, 0s);
+        let both: DStream<(Window, (Quantiles, Quantiles))> = timed.map(|time| (time, time)).aggregate_in(tumbling(1min));
+        both.print();
+    }
+}
+
+#[test]
+fn a_checkpoint_keeps_sketches_and_tells_them_apart() {
+    let (script, out) = (Script::new([[at_end([1, 2, 2])], [at_end([3, MINUTE])]]), testing::output::<(f64, u64)>());
+    let mut run = TestRun::new(|| sketched(script.clone(), out.sink()));
+    run.tick().unwrap();
+    run.restart().unwrap();
+    run.tick().unwrap();
+    assert_eq!(out.take(), [(3.0, 3)]);
+    let error = run.upgrade(|| swapped(script.clone())).unwrap_err().to_string();
+    assert!(error.contains("hyperloglog"), "{error}");
+}
+
+#[test]
+fn times_are_read_as_people_write_them() {
+    for text in ["1970-01-02T01:00:00+01:00", "1970-01-02 00:00:00.0004z", "1970-01-01T23:00:00-0100"] {
+        assert_eq!(rfc3339::parse(text).unwrap(), Time::from_millis(86_400_000), "{text}");
+    }
+    let error = rfc3339::parse("1970-01-02T00:00:00").unwrap_err().to_string();
+    assert!(error.starts_with("`1970-01-02T00:00:00` is not a time such as"), "{error}");
+}
