@@ -1,6 +1,8 @@
 //! The main job, as a user runs it.
 
-use std::process::Command;
+use std::io::{self, BufRead as _, BufReader, Write as _};
+use std::net::TcpStream;
+use std::process::{Command, Stdio};
 
 /// The last line that the job prints for a file, or its error.
 fn totals(content: &[u8]) -> Result<String, String> {
@@ -30,4 +32,18 @@ fn a_file_larger_than_the_cluster_holds_is_read_whole() {
 #[test]
 fn text_that_is_not_utf8_is_refused_with_its_line() {
     assert!(totals(b"fine\ncaf\xe9\n").unwrap_err().contains("line 2: stream did not contain valid UTF-8"));
+}
+
+#[test]
+fn it_prints_the_address_of_its_page() {
+    let mut job = Command::new(env!("CARGO_BIN_EXE_main-job")).stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(job.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let (first, _first_batch) = (lines.next().unwrap(), lines.next());
+    let port = first.strip_prefix("live page: http://127.0.0.1:").unwrap().parse().unwrap();
+    let mut page = TcpStream::connect(("127.0.0.1", port)).unwrap();
+    page.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").unwrap();
+    let metrics = io::read_to_string(page).unwrap();
+    job.kill().unwrap();
+    job.wait().unwrap();
+    assert!(metrics.contains(r#"streaming_stream_records_total{stream="long"}"#), "{metrics}");
 }

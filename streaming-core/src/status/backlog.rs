@@ -34,19 +34,20 @@ impl Backlog {
         (self.size, self.peak) = (0.0, 0.0);
     }
 
-    /// `None` if nothing is left.
+    /// `None` without a reading.
     pub fn standing(&self) -> Option<Standing> {
         let (&(from, before), &(to, after)) = self.readings.front().zip(self.readings.back())?;
-        (self.size > 0.0).then(|| match (before - after) / (to - from) {
+        Some(match (before - after) / (to - from) {
+            _ if self.size == 0.0 => Standing::CatchingUp(0.0),
             _ if self.readings.len() < 2 => Standing::Behind,
             pace if pace > 0.0 => Standing::CatchingUp(self.size / pace),
             _ => Standing::FallingBehind,
         })
     }
 
-    /// The part that is done; `None` if nothing is left.
+    /// The part that is done, if there was anything to do.
     pub fn progress(&self) -> Option<f64> {
-        (self.size > 0.0).then(|| 1.0 - self.size / self.peak)
+        (self.peak > 0.0).then(|| 1.0 - self.size / self.peak)
     }
 }
 
@@ -65,7 +66,7 @@ mod tests {
         assert_eq!(after([100]).standing(), Some(Standing::Behind));
         assert_eq!(after([100, 90, 80]).standing(), Some(Standing::CatchingUp(8.0)));
         assert_eq!(after([100, 100, 120]).standing(), Some(Standing::FallingBehind));
-        assert_eq!(after([100, 0]).standing(), None);
+        assert_eq!(after([100, 0]).standing(), Some(Standing::CatchingUp(0.0)));
         let recovered = after((0..1000).chain((750..=1000).rev()));
         assert_eq!((recovered.standing(), recovered.progress()), (Some(Standing::CatchingUp(750.0)), Some(0.25)));
         assert_eq!(recovered.readings.len(), 11);

@@ -213,7 +213,8 @@ impl Board {
 
     /// This process's own, if it has been `busy` for so many seconds since its last batch.
     fn standing(&self, busy: f64) -> Standing {
-        if busy > 2.0 * self.status.interval.max(1.0) {
+        let usual = self.status.batches.back().map_or(0.0, |last| last.processing).max(self.status.interval);
+        if busy > 2.0 * usual.max(1.0) {
             return Standing::Stalled(busy);
         }
         if self.status.streams.iter().any(|stream| stream.outage.is_some()) {

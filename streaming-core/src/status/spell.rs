@@ -10,7 +10,7 @@ pub(super) fn count(count: f64) -> String {
 
 /// Such as `8 s`, `2 min 5 s` or `3 h 20 min`.
 pub(super) fn seconds(seconds: f64) -> String {
-    match seconds.ceil() as u64 {
+    match seconds.ceil().max(1.0) as u64 {
         seconds @ ..60 => format!("{seconds} s"),
         seconds @ ..3600 => format!("{} min {} s", seconds / 60, seconds % 60),
         seconds => format!("{} h {} min", seconds / 3600, seconds / 60 % 60),

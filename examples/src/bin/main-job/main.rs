@@ -34,6 +34,9 @@ struct Options {
     /// The topic to read.
     #[arg(long, value_name = "T", default_value = "test")]
     topic: String,
+    /// Serve the live page here, and not on the first free port of this machine from 4040.
+    #[arg(long, value_name = "HOST:PORT")]
+    page: Option<String>,
 }
 
 fn main() -> ExitCode {
@@ -47,7 +50,9 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(Options { input, brokers, topic }: Options) -> Result<(), BoxError> {
+fn run(Options { input, brokers, topic, page }: Options) -> Result<(), BoxError> {
+    let page = page.map_or_else(web::serve, web::serve_at)?;
+    writeln!(std::io::stdout(), "live page: {}", page.url())?;
     let (brokers, feed) = match brokers {
         Some(brokers) => (brokers, None),
         None => Feed::new(&topic).map(|feed| (feed.brokers(), Some(feed)))?,
@@ -66,7 +71,7 @@ fn run(Options { input, brokers, topic }: Options) -> Result<(), BoxError> {
     };
 
     let lines = kafka::source(brokers, [&topic]).text();
-    let job = context.on_batch_completed(report).start(main_job(lines, kept))?;
+    let job = context.listener(page).on_batch_completed(report).start(main_job(lines, kept))?;
     match feed {
         None => job.await_termination()?,
         Some(feed) => {

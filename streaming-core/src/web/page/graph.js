@@ -1,6 +1,7 @@
 // The streams from top to bottom. An edge that skips a row gets a place in it, so that it crosses no box.
 
-const [BOX, LANE, ACROSS, DOWN, LINE] = [250, 8, 16, 26, 17];
+const [LANE, ACROSS, DOWN, LINE] = [8, 16, 26, 17];
+const MOST_LETTERS = 36;
 
 function graph(streams, slow, room) {
   const rows = [];
@@ -10,7 +11,8 @@ function graph(streams, slow, room) {
     const row = Math.max(-1, ...stream.parents.map((parent) => nodes[parent].row)) + 1;
     const lead = (from) => (from.row === row - 1 ? from : lead(from.lane ??= place(from.row + 1, { width: LANE, from: [from] })));
     const from = stream.parents.map((parent) => lead(nodes[parent]));
-    nodes.push(place(row, { width: BOX, from, stream, lines: linesOf(stream), isSlow: slow.includes(nodes.length) }));
+    const lines = linesOf(stream);
+    nodes.push(place(row, { width: boxWidth(lines), from, stream, lines, isSlow: slow.includes(nodes.length) }));
   }
 
   const widthOf = (row) => sum(row, (node) => node.width + ACROSS) - ACROSS;
@@ -33,13 +35,22 @@ function graph(streams, slow, room) {
   return svg("svg", { class: "graph", ...size }, rows.flat().map(edges), nodes.map(box));
 }
 
+// Each line's class and text.
 function linesOf({ name, role, operators, timing, has_sink, records, keys, bytes: size }) {
+  const cut = (text) => (text.length > MOST_LETTERS ? `${text.slice(0, MOST_LETTERS - 1)}…` : text);
   return [
     ["name", name],
-    ["", timing.startsWith("last") ? [operators, timing] : operators],
-    (role !== "output" || has_sink) && ["records", counted(records, "record")],
-    role === "state" && ["size", `state: ${counted(keys, "key")}, ${bytes(size)}`],
-  ].filter(Boolean).flatMap(([kind, texts]) => [texts].flat().filter(Boolean).map((text) => [kind, text]));
+    ["", operators.replaceAll("| ", "").replaceAll(" ", " · ")],
+    ["", timing.startsWith("last") && timing],
+    ["records", (role !== "output" || has_sink) && counted(records, "record")],
+    ["size", role === "state" && `state: ${counted(keys, "key")}${size > 0 ? `, ${bytes(size)}` : ""}`],
+  ].filter(([, text]) => text).map(([kind, text]) => [kind, cut(text)]);
+}
+
+// Figures have room whatever they are, so that boxes keep still.
+function boxWidth(lines) {
+  const needed = ([kind, text]) => ({ name: 8 * text.length, records: 120, size: 176 })[kind] ?? 6.8 * text.length;
+  return 20 + Math.max(...lines.map(needed));
 }
 
 function edges({ from, x, top, bottom, stream }) {
@@ -48,12 +59,11 @@ function edges({ from, x, top, bottom, stream }) {
   return from.map((parent) => svg("path", { d: `M${parent.x},${parent.bottom} C${parent.x},${middle} ${x},${middle} ${x},${top} ${end}` }));
 }
 
-function box({ x, top, bottom, stream, lines, isSlow }) {
+function box({ x, width, top, bottom, stream, lines, isSlow }) {
   const first = (top + bottom - LINE * lines.length) / 2 + 12.5;
-  const cut = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
   return svg("g", { class: `${stream.role}${isSlow ? " slow" : ""}` },
     svg("title", {}, [stream.name, stream.operators, stream.timing].join("\n")),
-    svg("rect", { x: x - BOX / 2, y: top, width: BOX, height: bottom - top, rx: 8 }),
-    lines.map(([kind, text], at) => svg("text", { class: kind, x, y: first + at * LINE }, cut(text, kind === "name" ? 30 : 38))));
+    svg("rect", { x: x - width / 2, y: top, width, height: bottom - top, rx: 8 }),
+    lines.map(([kind, text], at) => svg("text", { class: kind, x, y: first + at * LINE }, text)));
 }
 

@@ -102,14 +102,14 @@ const panels = {
         latest.has(partition) ? range(latest.get(partition)) : "", toned(behind === 0 && "faint", amount(behind, unit)),
       ]);
     }));
-    return rows.length > 0 && [title("Source partitions"), table([["Input"], ["Partition"], ["Last read", "number"], ["Lag", "number"]], rows)];
+    return rows.length > 0 && [title("Source partitions"), table([["Input", "short"], ["Partition"], ["Last read", "number wide"], ["Lag", "number"]], rows)];
   },
 
   watermarks: (status) => status.watermarks.length > 0 && [
     title("Event time"),
-    table([["Stream"], ["Watermark"], ["Held by"]], status.watermarks.map(({ step, time, held_by }) => [
+    table([["Stream", "short"], ["Watermark"], ["Held by", "loose"]], status.watermarks.map(({ step, time, held_by }) => [
       code(step),
-      time === null ? "none yet" : [toned("short", date(time)), time < status.now && toned("faint short", ` ${since(time, status.now)} ago`)],
+      time === null ? "none yet" : [date(time), " ", time < status.now && toned("faint short", `${since(time, status.now)} ago`)],
       sentence(held_by),
     ])),
   ],
@@ -127,7 +127,7 @@ const panels = {
     const latest = everyProcess(status).flatMap((process) => process.bad_records).sort((a, b) => b.time - a.time).slice(0, 10);
     return latest.length > 0 && [
       title("Dead letters and skipped records"),
-      table([["Batch", "short"], ["Records", "number"], ["The first came from", "long"], ["What was wrong", "long"]],
+      table([["Batch", "short"], ["Records", "number wide"], ["The first came from", "loose"], ["What was wrong", "loose"]],
         latest.map(({ time, among, origin, error }) => [batchTime(status, time), exact(among), sentence(origin), sentence(error)])),
     ];
   },
@@ -135,7 +135,7 @@ const panels = {
   batches(status) {
     const output = ([at, records]) => {
       const { name, has_sink } = status.streams[at];
-      return html("div", {}, code(name), has_sink && ` ${counted(records, "record")}`);
+      return html("span", { class: "output" }, code(name), has_sink && ` ${counted(records, "record")}`);
     };
     const late = (seconds) => toned(seconds > status.interval && "warn", duration(seconds));
     return status.batches.length > 0 && [

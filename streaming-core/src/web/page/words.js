@@ -17,9 +17,9 @@ const percent = (share) => (share < 0.01 ? "<1%" : `${Math.round(share * 100)}%`
 
 function duration(seconds) {
   if (seconds <= 0) return "0";
-  if (seconds < 60) return scaled(Math.round(seconds * 1e6), 1000, ["µs", "ms", "s"]);
-  const [size, unit] = [[172800, "days"], [7200, "h"], [60, "min"]].find(([least]) => seconds >= least);
-  return `${Math.floor(seconds / { days: 86400, h: 3600, min: 60 }[unit])} ${unit}`;
+  if (seconds < 120) return scaled(Math.round(seconds * 1e6), 1000, ["µs", "ms", "s"]);
+  const [size, unit] = [[86400, "days"], [3600, "h"], [60, "min"]].find(([size]) => seconds >= 2 * size);
+  return `${Math.floor(seconds / size)} ${unit}`;
 }
 
 const since = (time, now) => duration(Math.max(1, Math.round((now - time) / 1000)));
