@@ -1,3 +1,5 @@
 //! The example jobs, run as a user runs them.
 
+mod ad_attribution;
+mod change_capture;
 mod support;
