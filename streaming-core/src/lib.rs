@@ -34,6 +34,9 @@ mod time;
 #[cfg(feature = "web")]
 pub mod web;
 
+#[cfg(feature = "s3")]
+pub use self::checkpoint::S3;
+pub use self::checkpoint::{InspectedStep, Inspection, Location};
 #[cfg(feature = "cluster")]
 pub use self::cluster::Cluster;
 #[cfg(feature = "files")]

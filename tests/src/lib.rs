@@ -2,4 +2,5 @@
 
 pub mod kafka;
 pub mod postgres;
+pub mod s3;
 pub mod server;

@@ -8,6 +8,7 @@ use tempfile::TempDir;
 pub struct OwnServer {
     kind: &'static str,
     folder: TempDir,
+    variables: String,
     /// What clients connect to.
     pub address: String,
 }
@@ -15,11 +16,15 @@ pub struct OwnServer {
 impl OwnServer {
     /// Starts a server of this kind, whose address `tests/server` prints as `variable`.
     pub(crate) fn start(kind: &'static str, variable: &str) -> Self {
-        let mut server = Self { kind, folder: tempfile::tempdir().unwrap(), address: String::new() };
-        let variables = server.command("start");
-        server.address =
-            variables.lines().find_map(|line| line.strip_prefix(variable)?.strip_prefix('=')).unwrap().to_owned();
+        let folder = tempfile::tempdir().unwrap();
+        let mut server = Self { kind, folder, variables: String::new(), address: String::new() };
+        server.variables = server.command("start");
+        server.address = server.variable(variable);
         server
+    }
+
+    pub(crate) fn variable(&self, name: &str) -> String {
+        self.variables.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('=')).unwrap().to_owned()
     }
 
     pub fn kill(&self) {

@@ -160,7 +160,9 @@ impl Visitor for Save<'_> {
                 piece.bytes = self.1.remove(&(name.to_owned(), piece.id));
             }
         }
-        self.0.steps.push((name.to_owned(), state.schema().layout().clone(), pieces));
+        // State that is the same in all processes is counted by the one that saves it.
+        let entries = if pieces.is_empty() { 0 } else { state.entries() as u64 };
+        self.0.steps.push((name.to_owned(), state.schema().layout().clone(), pieces, entries));
         Ok(())
     }
 

@@ -1,15 +1,14 @@
-//! The checkpoint directory: the only code that knows where checkpoints are kept.
+//! A checkpoint's files, on a disk or in a bucket: the only code that knows which.
 
 use std::fmt::{self, Display};
-use std::fs::{self, File, TryLockError};
-use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::io;
 
-use crate::{Error, Result};
+use super::disk::Disk;
+use super::location::{Kind, Location};
+use crate::{Error, Result, Stop};
 
-/// What a file's name ends in until it is whole.
-const UNFINISHED: &str = ".new";
+/// The file that says which run may write.
+pub(super) const LOCK: &str = "lock";
 
 /// A file of a checkpoint directory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,7 +19,7 @@ pub(super) enum Name {
 }
 
 impl Name {
-    fn parse(text: &str) -> Option<Self> {
+    pub fn parse(text: &str) -> Option<Self> {
         let name = match text.split_once('-') {
             Some(("log", number)) => Self::Log(number.parse().ok()?),
             Some(("state", number)) => Self::State(number.parse().ok()?),
@@ -40,95 +39,114 @@ impl Display for Name {
     }
 }
 
-/// A directory that no other run can open while this lives.
+/// What keeps a checkpoint's files.
+pub(super) trait Files: Send + Sync {
+    /// Makes this the one run that can write the manifest and the log.
+    fn lock(&mut self) -> io::Result<()>;
+
+    /// Our finished files.
+    fn list(&self) -> io::Result<Vec<Name>>;
+
+    fn read(&self, name: Name) -> io::Result<Vec<u8>>;
+
+    fn read_range(&self, name: Name, offset: u64, length: u64) -> io::Result<Vec<u8>>;
+
+    /// Makes or replaces a file durably. After a crash it is either whole or as it was before.
+    fn write(&self, name: Name, parts: &[&[u8]]) -> io::Result<()>;
+
+    /// Writes a file that is going to grow.
+    fn begin(&self, name: Name, header: &[u8]) -> io::Result<Box<dyn Growing>>;
+
+    /// Reads a file that an earlier run began, and makes sure that it will neither shrink nor grow any more.
+    fn settle(&self, name: Name) -> io::Result<Vec<u8>>;
+
+    /// Removes these files, and any that are unfinished.
+    fn remove(&self, names: &[Name]) -> io::Result<()>;
+}
+
+/// A segment of the log that is being written.
+pub(super) trait Growing: Send {
+    /// Returns once `record` is durable. `header` replaces the file's first bytes, but no sooner than that.
+    fn append(&mut self, record: &[u8], header: &[u8]) -> io::Result<()>;
+
+    /// Whether the log had better go on in another file.
+    fn is_full(&self) -> bool;
+}
+
+/// A checkpoint's files, with errors that name them.
 pub(super) struct Directory {
-    path: PathBuf,
-    lock: Option<File>,
+    location: Location,
+    files: Box<dyn Files>,
+    is_locked: bool,
 }
 
 impl Directory {
-    /// Creates the directory if it is missing.
-    pub fn lock(path: &Path) -> Result<Self> {
-        let open = || {
-            let path = std::path::absolute(path)?;
-            let missing = path.ancestors().take_while(|folder| !folder.exists()).count();
-            fs::create_dir_all(&path)?;
-            path.ancestors().skip(1).take(missing).try_for_each(|parent| File::open(parent)?.sync_all())?;
-            let lock = File::options().append(true).create(true).open(path.join("lock"))?;
-            match lock.try_lock() {
-                Ok(()) => Ok(Self { path, lock: Some(lock) }),
-                Err(TryLockError::WouldBlock) => Err(io::Error::other("another run is using it")),
-                Err(TryLockError::Error(cause)) => Err(cause),
-            }
-        };
-        open().map_err(|cause| Error::from(cause).context(format!("cannot open the checkpoint in {}", path.display())))
+    /// For the one run that may write the manifest and the log. Creates the directory if it is missing.
+    pub fn lock(location: &Location, stop: &Stop) -> Result<Self> {
+        let mut this = Self::open(location, stop)?;
+        this.files.lock().map_err(cannot_open(location))?;
+        Ok(Self { is_locked: true, ..this })
     }
 
-    /// For a process whose cluster holds the lock.
-    pub fn open(path: &Path) -> Result<Self> {
-        Ok(Self { path: std::path::absolute(path)?, lock: None })
+    /// For a process whose cluster holds the lock, or one that only reads. An outage is waited out until `stop`.
+    #[cfg_attr(not(feature = "s3"), expect(unused_variables, reason = "a disk has no outages"))]
+    pub fn open(location: &Location, stop: &Stop) -> Result<Self> {
+        location.check()?;
+        let files: Box<dyn Files> = match &location.0 {
+            Kind::Disk(path) => Box::new(Disk::new(path).map_err(cannot_open(location))?),
+            #[cfg(feature = "s3")]
+            Kind::S3(s3) => Box::new(super::s3::Bucket::new(s3, stop).map_err(cannot_open(location))?),
+        };
+        Ok(Self { location: location.clone(), files, is_locked: false })
     }
 
     /// Our finished files, in order.
     pub fn list(&self) -> Result<Vec<Name>> {
-        let mut names: Vec<_> = self.entries()?.iter().filter_map(|text| Name::parse(text)).collect();
+        let cannot = |cause| Error::from(cause).context(format_args!("cannot list {}", self.location));
+        let mut names = self.files.list().map_err(cannot)?;
         names.sort_unstable();
         Ok(names)
     }
 
     pub fn read(&self, name: Name) -> Result<Vec<u8>> {
-        fs::read(self.path_of(name)).map_err(self.cannot("read", name))
+        self.files.read(name).map_err(self.cannot("read", name))
     }
 
     pub fn read_range(&self, name: Name, offset: u64, length: u64) -> Result<Vec<u8>> {
-        let mut bytes = vec![0; length as usize];
-        match File::open(self.path_of(name)).and_then(|file| file.read_exact_at(&mut bytes, offset)) {
-            Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => Err(self.damaged(name, "it is cut short")),
-            read => read.map(|()| bytes).map_err(self.cannot("read", name)),
-        }
+        self.files.read_range(name, offset, length).map_err(|cause| match cause.kind() {
+            io::ErrorKind::UnexpectedEof => self.damaged(name, "it is cut short"),
+            _ => self.cannot("read", name)(cause),
+        })
     }
 
-    /// Makes or replaces a file durably. After a crash it is either whole or as it was before.
+    /// Reads a segment of the log. The run that has the lock is about to act on it, and so settles it.
+    pub fn read_segment(&self, name: Name) -> Result<Vec<u8>> {
+        if self.is_locked { self.files.settle(name).map_err(self.cannot("read", name)) } else { self.read(name) }
+    }
+
     pub fn write<'a>(&self, name: Name, parts: impl IntoIterator<Item = &'a [u8]>) -> Result<()> {
-        let unfinished = self.path.join(format!("{name}{UNFINISHED}"));
-        let write = || {
-            let mut file = BufWriter::with_capacity(1 << 16, File::create(&unfinished)?);
-            parts.into_iter().try_for_each(|part| file.write_all(part))?;
-            file.into_inner()?.sync_all()?;
-            tracing::trace!(%name, "file written");
-            fs::rename(&unfinished, self.path_of(name))?;
-            File::open(&self.path)?.sync_all()
-        };
-        // On a full disk, the space is better given back.
-        write().inspect_err(|_| _ = fs::remove_file(&unfinished)).map_err(self.cannot("write", name))
+        self.files.write(name, &Vec::from_iter(parts)).map_err(self.cannot("write", name))
     }
 
-    /// Opens a file to change it in place, and makes what it holds durable.
-    pub fn edit(&self, name: Name) -> Result<File> {
-        let file = File::options().write(true).open(self.path_of(name));
-        file.and_then(|file| file.sync_data().map(|()| file)).map_err(self.cannot("open", name))
+    pub fn begin(&self, name: Name, header: &[u8]) -> Result<Box<dyn Growing>> {
+        self.files.begin(name, header).map_err(self.cannot("write", name))
     }
 
     /// Removes those of our files that are unfinished or not `needed`. No write may be under way.
     pub fn retain(&self, needed: impl Fn(Name) -> bool) -> Result<()> {
-        for text in self.entries()? {
-            let stem = text.strip_suffix(UNFINISHED);
-            if let Some(name) = Name::parse(stem.unwrap_or(&text)).filter(|&name| stem.is_some() || !needed(name)) {
-                fs::remove_file(self.path.join(&text)).map_err(self.cannot("remove", name))?;
-                tracing::trace!(%name, "file removed");
-            }
-        }
-        Ok(())
+        let names: Vec<_> = self.list()?.into_iter().filter(|&name| !needed(name)).collect();
+        let cannot = |cause| Error::from(cause).context(format_args!("cannot remove old files from {}", self.location));
+        self.files.remove(&names).map_err(cannot)
     }
 
     pub fn cannot(&self, verb: &str, name: Name) -> impl FnOnce(io::Error) -> Error {
-        move |cause| Error::from(cause).context(format_args!("cannot {verb} {}", self.path_of(name).display()))
+        move |cause| Error::from(cause).context(format_args!("cannot {verb} {}", self.path_of(name)))
     }
 
     pub fn damaged(&self, name: Name, how: impl Display) -> Error {
         Error::new(format_args!(
             "the checkpoint file {} is damaged: {how}; put it back from a copy, or start afresh in an empty directory",
-            self.path_of(name).display()
+            self.path_of(name)
         ))
     }
 
@@ -137,27 +155,22 @@ impl Directory {
         bytes.strip_prefix(version.as_bytes()).ok_or_else(|| {
             let (path, version) = (self.path_of(name), version.trim_end());
             Error::new(format_args!(
-                "the checkpoint file {} does not start with `{version}`: it is damaged, or a later version wrote it",
-                path.display()
+                "the checkpoint file {path} does not start with `{version}`: it is damaged, or a later version wrote it"
             ))
         })
     }
 
-    fn entries(&self) -> Result<Vec<String>> {
-        let list = || -> io::Result<_> {
-            fs::read_dir(&self.path)?.map(|entry| Ok(entry?.file_name().to_string_lossy().into())).collect()
-        };
-        list().map_err(|cause| Error::from(cause).context(format!("cannot list {}", self.path.display())))
-    }
-
-    fn path_of(&self, name: Name) -> PathBuf {
-        self.path.join(name.to_string())
+    fn path_of(&self, name: Name) -> String {
+        format!("{}/{name}", self.location.to_string().trim_end_matches('/'))
     }
 }
 
-/// Closing would not be enough while a child process that is being started shares the descriptor.
-impl Drop for Directory {
-    fn drop(&mut self) {
-        self.lock.iter().for_each(|lock| _ = lock.unlock());
-    }
+fn cannot_open(location: &Location) -> impl FnOnce(io::Error) -> Error {
+    move |cause| Error::from(cause).context(format_args!("cannot open the checkpoint in {location}"))
+}
+
+/// 32 hexadecimal digits. The global generator can be seeded, which must not make two of these the same.
+pub(super) fn random_id() -> String {
+    let random = || std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ());
+    format!("{:016x}{:016x}", random(), random())
 }

@@ -1,15 +1,13 @@
-//! The batch log, in segments. Each run and each checkpoint begins a new one.
+//! The batch log, in segments. Each run and each checkpoint begins a new one, and so does a segment that is full.
 //!
 //! A segment's header says how much of it is known to be durable. That tells damage, which is an error, from the torn
 //! end of a write that nothing has acted on, which is ignored.
 
-use std::fs::File;
-use std::os::unix::fs::FileExt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::directory::{Directory, Name};
+use super::directory::{Directory, Growing, Name};
 use super::entry::Entry;
 use super::manifest::Manifest;
 use crate::Result;
@@ -27,19 +25,25 @@ pub(crate) struct Log(Arc<Mutex<Segment>>);
 
 struct Segment {
     directory: Arc<Directory>,
+    id: String,
     number: u64,
-    seed: u64,
-    file: File,
+    file: Box<dyn Growing>,
     length: u64,
+    /// The size of the entries in this segment and the full ones before it.
+    bytes: u64,
+}
+
+impl Segment {
+    fn begin(directory: &Arc<Directory>, id: &str, number: u64, bytes: u64) -> Result<Self> {
+        let length = HEADER as u64;
+        let file = directory.begin(Name::Log(number), &header(length, seed(id, number)))?;
+        Ok(Self { directory: Arc::clone(directory), id: id.to_owned(), number, file, length, bytes })
+    }
 }
 
 impl Log {
     pub(super) fn create(directory: &Arc<Directory>, id: &str, number: u64) -> Result<Self> {
-        let seed = seed(id, number);
-        directory.write(Name::Log(number), [VERSION.as_bytes(), &durable_mark(HEADER as u64, seed)])?;
-        let file = directory.edit(Name::Log(number))?;
-        let segment = Segment { directory: Arc::clone(directory), number, seed, file, length: HEADER as u64 };
-        Ok(Self(Arc::new(Mutex::new(segment))))
+        Ok(Self(Arc::new(Mutex::new(Segment::begin(directory, id, number, 0)?))))
     }
 
     /// The entries that follow a checkpoint, and the number for the next segment.
@@ -62,20 +66,18 @@ impl Log {
     /// Returns once `entry` is durable.
     pub fn append(&self, entry: &Entry) -> Result<()> {
         let _doing = status::doing(Work::Log);
-        let Segment { directory, number, seed, file, length } = &mut *self.lock();
-        let mut record = vec![0; PREFIX];
+        let segment = &mut *self.lock();
+        if segment.file.is_full() {
+            *segment = Segment::begin(&segment.directory, &segment.id, segment.number + 1, segment.bytes)?;
+        }
+        let Segment { directory, id, number, file, length, bytes } = segment;
+        let (seed, mut record) = (seed(id, *number), vec![0; PREFIX]);
         stored::write(entry, &mut record)?;
         let (head, content) = record.split_at_mut(PREFIX);
-        head.copy_from_slice(&prefix(content.len() as u64, xxh3_64_with_seed(content, *seed)));
-        let mut write = || {
-            file.write_all_at(&record, *length)?;
-            tracing::trace!(time = %entry.time(), "log entry written");
-            file.sync_data()?;
-            *length += record.len() as u64;
-            // It needs no sync of its own: an older mark is still true.
-            file.write_all_at(&durable_mark(*length, *seed), VERSION.len() as u64)
-        };
-        write().map_err(directory.cannot("write", Name::Log(*number)))?;
+        head.copy_from_slice(&prefix(content.len() as u64, xxh3_64_with_seed(content, seed)));
+        let added = record.len() as u64;
+        file.append(&record, &header(*length + added, seed)).map_err(directory.cannot("write", Name::Log(*number)))?;
+        (*length, *bytes) = (*length + added, *bytes + added);
         tracing::trace!(time = %entry.time(), "log entry durable");
         Ok(())
     }
@@ -84,9 +86,9 @@ impl Log {
         self.lock().number
     }
 
-    /// The size of this segment's entries.
+    /// The size of the entries since the log was created.
     pub fn bytes(&self) -> u64 {
-        self.lock().length - HEADER as u64
+        self.lock().bytes
     }
 
     fn lock(&self) -> MutexGuard<'_, Segment> {
@@ -95,7 +97,7 @@ impl Log {
 }
 
 fn read_segment(directory: &Directory, name: Name, seed: u64, entries: &mut Vec<Entry>) -> Result<()> {
-    let bytes = directory.read(name)?;
+    let bytes = directory.read_segment(name)?;
     let header = split_prefix(directory.after_version(name, VERSION, &bytes)?);
     let header = header.filter(|&(durable, checksum, _)| prefix(durable, checksum) == durable_mark(durable, seed));
     let (durable, _, mut rest) = header.ok_or_else(|| directory.damaged(name, "its header fails its checksum"))?;
@@ -107,8 +109,7 @@ fn read_segment(directory: &Directory, name: Name, seed: u64, entries: &mut Vec<
     if (end as u64) < durable {
         return Err(directory.damaged(name, format_args!("the entry at byte {end} is cut short or fails its checksum")));
     }
-    // The run that wrote the last entry may have died before syncing it, and this run is about to act on it.
-    directory.edit(name).map(drop)
+    Ok(())
 }
 
 fn split_record(bytes: &[u8], seed: u64) -> Option<(&[u8], &[u8])> {
@@ -119,6 +120,10 @@ fn split_record(bytes: &[u8], seed: u64) -> Option<(&[u8], &[u8])> {
 /// Ties checksums to one segment of one checkpoint, so that no other file passes for it.
 fn seed(id: &str, number: u64) -> u64 {
     xxh3_64(id.as_bytes()) ^ number
+}
+
+fn header(durable: u64, seed: u64) -> Vec<u8> {
+    [VERSION.as_bytes(), &durable_mark(durable, seed)].concat()
 }
 
 fn durable_mark(length: u64, seed: u64) -> [u8; PREFIX] {

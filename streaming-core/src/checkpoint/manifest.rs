@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::directory::{Directory, Name};
+use super::directory::{Directory, Name, random_id};
 use crate::state::{Layout, PieceId};
 use crate::{Result, Saved, Time};
 
@@ -56,10 +56,13 @@ impl Timeline {
 pub(super) struct Step {
     pub layout: Layout,
     pub pieces: BTreeMap<PieceId, Place>,
+    /// How many keys or records the pieces hold. Only people read it.
+    #[serde(default)]
+    pub entries: Option<u64>,
 }
 
 /// Where a piece of state is.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Place {
     pub file: u64,
     pub offset: u64,
@@ -83,9 +86,7 @@ impl Manifest {
     pub fn read(directory: &Directory) -> Result<Self> {
         let names = directory.list()?;
         if names.is_empty() {
-            // The global generator can be seeded, which must not give two directories one id.
-            let random = || std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ());
-            return Ok(Self { id: format!("{:016x}{:016x}", random(), random()), ..Self::default() });
+            return Ok(Self { id: random_id(), ..Self::default() });
         }
         if !names.contains(&Name::Manifest) {
             return Err(directory.damaged(Name::Manifest, format_args!("it is missing, though {} is there", names[0])));

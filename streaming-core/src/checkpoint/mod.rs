@@ -8,14 +8,23 @@
 
 mod checkpointer;
 mod directory;
+mod disk;
 mod entry;
+mod inspect;
+mod location;
 mod log;
 mod manifest;
 mod restore;
+#[cfg(feature = "s3")]
+mod s3;
 mod store;
 
 pub(crate) use self::checkpointer::Checkpointer;
 pub(crate) use self::entry::{Entry, Event, History, Ranges};
+pub use self::inspect::{InspectedStep, Inspection};
+pub use self::location::Location;
 pub(crate) use self::log::Log;
 pub(crate) use self::manifest::{Blob, Timeline};
 pub(crate) use self::restore::{Found, Restored, Settings, Upgrades, restore};
+#[cfg(feature = "s3")]
+pub use self::s3::S3;

@@ -1,12 +1,12 @@
 //! Fits a checkpoint to the pipeline as it is now, or says why it does not fit, before anything is written.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::checkpointer::{Checkpointer, Migrated};
 use super::directory::Directory;
 use super::entry::History;
+use super::location::Location;
 use super::log::Log;
 use super::manifest::{Blob, Manifest, Step, Timeline};
 use crate::graph::input::InputDStream;
@@ -16,7 +16,7 @@ use crate::peers::Peers;
 use crate::rdd::failure::OrRaise;
 use crate::rdd::tasks;
 use crate::state::{Migration, Persistent};
-use crate::{CheckpointId, Error, Input, Output, Result};
+use crate::{CheckpointId, Error, Input, Output, Result, Stop};
 
 /// What the user has said of the changes since the checkpoint was written.
 #[derive(Debug, Default)]
@@ -50,7 +50,9 @@ impl Changes {
 /// Where a job keeps its checkpoints, and how.
 #[derive(Debug)]
 pub(crate) struct Settings {
-    pub path: PathBuf,
+    pub location: Location,
+    /// Ends the wait for a store that is down.
+    pub stop: Stop,
     pub interval: Duration,
     pub upgrades: Upgrades,
 }
@@ -79,7 +81,7 @@ impl Found {
     pub fn lock(settings: &Settings) -> Result<Self> {
         let check = |(name, migration): &(String, Migration)| migration.check().map_err(|error| error.in_stream(name));
         settings.upgrades.migrations.iter().try_for_each(check)?;
-        let directory = Arc::new(Directory::lock(&settings.path)?);
+        let directory = Arc::new(Directory::lock(&settings.location, &settings.stop)?);
         let mut manifest = Manifest::read(&directory)?;
         manifest.run += 1;
         // A frozen process of the last run may yet write its next state file.
@@ -105,14 +107,14 @@ impl Found {
 /// Loads this process's share of the graph's state, and takes the next run number. Process 0 brings what it `found`.
 pub(crate) fn restore(
     found: Option<Found>,
-    Settings { path, interval, upgrades }: &Settings,
+    Settings { location, stop, interval, upgrades }: &Settings,
     lanes: [Peers; 2],
     graph: &mut impl Graph,
 ) -> Result<(Checkpointer, Restored)> {
     let (peers, process) = (&lanes[0], lanes[0].process());
     let (directory, segment, read) = match found {
         Some(Found { directory, manifest, history, segment }) => (directory, Some(segment), (manifest, history)),
-        None => (Arc::new(Directory::open(path)?), None, Default::default()),
+        None => (Arc::new(Directory::open(location, stop)?), None, Default::default()),
     };
     let (mut stored, history) = peers.decided(|| Ok(read))?;
     if history.events.is_empty() {
@@ -135,7 +137,7 @@ pub(crate) fn restore(
     peers.decided(|| stored.write(&directory))?;
     if !peers.is_leader() && !Manifest::read(&directory).is_ok_and(|seen| seen == stored) {
         let problem = "does not hold what process 0 has just written: all processes must share the checkpoint";
-        return Err(Error::new(format_args!("{} {problem}", path.display())));
+        return Err(Error::new(format_args!("{location} {problem}")));
     }
     tracing::debug!(run = stored.run, entries = history.events.len(), "checkpoint restored");
     let log = segment.map(|segment| Log::create(&directory, &stored.id, segment)).transpose()?;

@@ -18,7 +18,8 @@ pub(super) struct Snapshot {
     pub log: u64,
     pub inputs: Vec<(String, Blob)>,
     pub outputs: Vec<String>,
-    pub steps: Vec<(String, Layout, Vec<Piece>)>,
+    /// Each with its number of entries.
+    pub steps: Vec<(String, Layout, Vec<Piece>, u64)>,
     /// Whether to write it even if only the time has moved since the last one.
     pub is_needed: bool,
 }
@@ -35,12 +36,12 @@ pub(super) fn write(
     let Snapshot { timeline, log, inputs, outputs, steps, is_needed } = snapshot;
     let first_file = last.last_file + 1;
     let mut file = StateFile { number: first_file + peers.index() as u64, length: 0, pieces: Vec::new() };
-    let place = |(name, layout, pieces): (String, Layout, Vec<Piece>)| {
+    let place = |(name, layout, pieces, entries): (String, Layout, Vec<Piece>, u64)| {
         let before = last.steps.iter().find(|(known, _)| *known == name).map(|(_, step)| &step.pieces);
         let pieces = pieces.into_iter().map(|Piece { id, bytes }| {
             file.place(bytes, before.and_then(|pieces| pieces.get(&id).copied())).map(|place| (id, place))
         });
-        Ok((name, Step { layout, pieces: pieces.collect::<Result<_>>()? }))
+        Ok((name, Step { layout, pieces: pieces.collect::<Result<_>>()?, entries: Some(entries) }))
     };
     let mut steps = steps.into_iter().map(place).collect::<Result<Vec<_>>>()?;
     if !peers.any(is_needed || steps != last.steps || inputs != last.inputs)? {
@@ -78,7 +79,10 @@ pub(super) fn write(
 /// Each step with the pieces of all processes.
 fn joined(everyones: Vec<Vec<(String, Step)>>) -> Vec<(String, Step)> {
     let join = |mut all: Vec<(String, Step)>, more: Vec<(String, Step)>| {
-        all.iter_mut().zip(more).for_each(|((_, step), (_, more))| step.pieces.extend(more.pieces));
+        for ((_, step), (_, more)) in all.iter_mut().zip(more) {
+            step.pieces.extend(more.pieces);
+            step.entries = step.entries.zip(more.entries).map(|(some, more)| some + more);
+        }
         all
     };
     everyones.into_iter().reduce(join).unwrap_or_default()

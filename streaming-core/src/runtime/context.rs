@@ -1,7 +1,6 @@
 //! The entry point: settings, starting and stopping.
 
 use std::num::NonZero;
-use std::path::PathBuf;
 use std::thread;
 use std::time::Duration;
 
@@ -12,7 +11,7 @@ use super::generator::JobGenerator;
 use super::scheduler::JobScheduler;
 use super::signals::StopOnSignal;
 use super::{BatchInfo, Clock, OnBatchCompleted, Running, StreamingListener, SystemClock};
-use crate::checkpoint::{self, Upgrades};
+use crate::checkpoint::{self, Location, Upgrades};
 use crate::graph::Graph;
 use crate::peers::AnyNetwork;
 use crate::rdd::failure::catch;
@@ -54,7 +53,7 @@ struct Settings {
     progress_bar: bool,
     stop: Stop,
     reads: Reads,
-    checkpoint: Option<PathBuf>,
+    checkpoint: Option<Location>,
     checkpoint_interval: Duration,
     upgrades: Upgrades,
     network: Option<AnyNetwork>,
@@ -128,12 +127,13 @@ impl<C: Clock, L: StreamingListener> StreamingContext<C, L> {
         self
     }
 
-    /// Keeps positions and state in `directory`, which is created if need be, and goes on from what it holds.
+    /// Keeps positions and state in a directory, which is created if need be, and goes on from what it holds. With the
+    /// feature `s3`, the place can also be `"s3://bucket/prefix"`.
     ///
     /// After any crash, a restart then loses nothing, and the file, Kafka and PostgreSQL sinks repeat nothing. Only one
-    /// run at a time can use a directory.
-    pub fn checkpoint(mut self, directory: impl Into<PathBuf>) -> Self {
-        self.settings.checkpoint = Some(directory.into());
+    /// run at a time can use a checkpoint.
+    pub fn checkpoint(mut self, location: impl Into<Location>) -> Self {
+        self.settings.checkpoint = Some(location.into());
         self
     }
 
@@ -281,7 +281,12 @@ impl<C: Clock, L: StreamingListener> StreamingContext<C, L> {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(Self::STACK_BYTES);
         let pool = pool.start_handler(run.reads.thread_marker());
         let pool = pool.thread_name(|number| format!("stream-{number}")).build().map_err(Error::other)?;
-        let checkpoints = checkpoint.map(|path| checkpoint::Settings { path, interval: checkpoint_interval, upgrades });
+        let checkpoints = checkpoint.map(|location| checkpoint::Settings {
+            location,
+            stop: run.stop.clone(),
+            interval: checkpoint_interval,
+            upgrades,
+        });
         let drive = || {
             monitor.inspect(|monitor| status::report_to(monitor));
             let generator = JobGenerator::new(self.clock, run, max_batch_bytes);

@@ -5,6 +5,7 @@
 //! costs more than the table lookup that a key is encoded for. Checkpoints hold these bytes: they never change.
 
 mod read;
+mod show;
 mod write;
 
 use std::fmt::{self, Display};
@@ -12,6 +13,7 @@ use std::fmt::{self, Display};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::read::Reader;
+pub(crate) use self::show::Shown;
 pub(crate) use self::write::{Bytes, write};
 use crate::{Error, Result};
 

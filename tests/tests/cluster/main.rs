@@ -3,4 +3,5 @@
 mod backpressure;
 mod connectors;
 mod crashes;
+mod launch;
 mod lockstep;

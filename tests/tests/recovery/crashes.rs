@@ -8,19 +8,25 @@ use std::time::Duration;
 
 use rand::prelude::*;
 use streaming_tests::kafka::{TIMEOUT, eventually};
+use streaming_tests::s3::Prefix;
 
 use crate::support::{copy_of, directory};
 use crate::target::{Process, STEPS, Target, setting};
 
 impl Target {
     fn survives_kills(&self) {
+        let checkpoint = directory();
+        self.survives_kills_of(|| self.command(&checkpoint));
+    }
+
+    fn survives_kills_of(&self, job: impl Fn() -> Command) {
         let (kills, mut random) = (setting("CRASH_KILLS", 22), StdRng::seed_from_u64(setting("CRASH_SEED", 0)));
-        let (checkpoint, mut unreached) = (directory(), BTreeSet::from(STEPS));
+        let mut unreached = BTreeSet::from(STEPS);
         let mut steps = STEPS.iter().cycle();
         let mut killed = 0;
         while killed < kills || !unreached.is_empty() {
             assert!(killed < kills + 60, "these steps were never reached: {unreached:?}");
-            let mut command = self.command(&checkpoint);
+            let mut command = job();
             let mut process = if killed % 3 == 2 {
                 let process = Process::spawn(&mut command);
                 if random.random_bool(0.7) {
@@ -47,7 +53,7 @@ impl Target {
             assert_eq!(process.child.wait().unwrap().signal(), Some(9), "the job ended by itself");
             killed += 1;
         }
-        self.judge(self.command(&checkpoint));
+        self.judge(job());
         println!("survived {killed} kills");
     }
 }
@@ -73,8 +79,7 @@ fn postgres_gets_each_record_once() {
 #[ignore = "needs Kafka"]
 fn a_thawed_process_is_fenced_by_its_replacement() {
     let (target, checkpoint) = (Target::kafka(), directory());
-    let mut frozen =
-        Process::spawn(target.command(&checkpoint).args(["--at", "committing", "--after", "9", "--freeze"]));
+    let frozen = Process::spawn(target.command(&checkpoint).args(["--at", "committing", "--after", "9", "--freeze"]));
     assert!(frozen.says("trapped", TIMEOUT));
     let second = target.command(&checkpoint).output().unwrap();
     assert!(String::from_utf8_lossy(&second.stderr).contains("another run is using it"));
@@ -83,11 +88,37 @@ fn a_thawed_process_is_fenced_by_its_replacement() {
     let moved = copy_of(&checkpoint);
     let replacement = Process::spawn(&mut target.command(&moved));
     assert!(replacement.says("started", TIMEOUT));
+    assert_fails_once_thawed(frozen);
+    drop(replacement);
+    target.judge(target.command(&moved));
+}
+
+fn assert_fails_once_thawed(mut frozen: Process) {
     assert!(Command::new("sh").args(["-c", &format!("kill -CONT {}", frozen.child.id())]).status().unwrap().success());
     eventually("the thawed process exits", || frozen.child.try_wait().unwrap().is_some());
     assert_eq!(frozen.child.wait().unwrap().code(), Some(1));
-    drop(replacement);
-    target.judge(target.command(&moved));
+}
+
+#[test]
+#[ignore = "needs S3"]
+fn a_checkpoint_in_s3_survives_kills() {
+    let (target, prefix) = (Target::files(), Prefix::shared());
+    target.survives_kills_of(|| prefix.reachable(target.command(&prefix.url)));
+}
+
+#[test]
+#[ignore = "needs S3 and Kafka"]
+fn a_process_that_thaws_at_any_step_does_a_checkpoint_in_s3_no_harm() {
+    let (target, prefix) = (Target::kafka(), Prefix::shared());
+    let job = || prefix.reachable(target.command(&prefix.url));
+    for step in ["log entry durable", "snapshot taken", "state durable", "file written", "checkpoint durable"] {
+        let frozen = Process::spawn(job().args(["--at", step, "--after", "3", "--freeze"]));
+        assert!(frozen.says("trapped", TIMEOUT));
+        let replacement = Process::spawn(&mut job());
+        assert!(replacement.says("started", TIMEOUT));
+        assert_fails_once_thawed(frozen);
+    }
+    target.judge(job());
 }
 
 #[test]

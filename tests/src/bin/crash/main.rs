@@ -29,6 +29,9 @@ struct Options {
     /// A directory or topic of numbers, to read instead of a rate source.
     #[arg(long)]
     from: Option<String>,
+    /// Run as this many local processes.
+    #[arg(long, default_value_t = 1)]
+    processes: usize,
     /// Print the time of each batch.
     #[arg(long)]
     report: bool,
@@ -72,7 +75,7 @@ impl Options {
     {
         let (report, (completed, batches)) = (self.report, channel::unbounded());
         let running = StreamingContext::new()
-            .cluster(Cluster::from_env()?)
+            .cluster(Cluster::launch(self.processes)?)
             .checkpoint(&self.checkpoint)
             .checkpoint_interval(Duration::from_millis(60))
             .on_batch_completed(move |batch| {
