@@ -2,4 +2,5 @@
 
 mod ad_attribution;
 mod change_capture;
+mod log_alerts;
 mod support;

@@ -33,6 +33,12 @@ impl TimerQueue {
         }
     }
 
+    /// Whether any key may come up before `limit`.
+    pub fn is_due(&self, limit: Time) -> bool {
+        let firsts = [self.in_order.front(), self.others.peek().map(|Reverse(entry)| entry)];
+        firsts.into_iter().flatten().any(|&(time, _)| time < limit)
+    }
+
     /// Takes out the keys that were to come up before `limit`, in the table's order.
     pub fn take_due(&mut self, limit: Time) -> Vec<usize> {
         let mut keys = Vec::new();

@@ -4,16 +4,14 @@ mod open;
 mod operators;
 mod step;
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
 use self::open::{Open, Span};
 pub use self::operators::*;
 use super::table::{KeyTable, owned_bytes};
+use super::timer_queue::TimerQueue;
 use super::{Frame, Persistent, Piece, PieceId, Schema, StateValue, group_of_saved, load_groups, save_groups};
 use crate::event_time::Windows;
 use crate::rdd::shuffle::GROUPS;
-use crate::{Error, Result, Saved, Storable, Time, stored};
+use crate::{Error, Result, Saved, Storable, stored};
 
 /// The state of a step that keeps a `V` for each key and open window.
 pub struct EventWindows<V> {
@@ -39,20 +37,20 @@ pub fn event_windows<K: Storable<'static>, V: StateValue>(
 
 struct Group<V> {
     table: KeyTable<Open<V>>,
-    /// When each key is due, so that a batch looks at no others. An entry whose key is due at another time is stale.
-    queue: BinaryHeap<Reverse<(Time, usize)>>,
+    /// When each key is due, so that a batch looks at no others.
+    queue: TimerQueue,
     /// How many spans all keys have.
     spans: usize,
 }
 
 impl<V> Group<V> {
     fn new() -> Self {
-        Self { table: KeyTable::default(), queue: BinaryHeap::new(), spans: 0 }
+        Self { table: KeyTable::default(), queue: TimerQueue::default(), spans: 0 }
     }
 
     /// Lets go of keys without windows. It comes before a batch, since results of the last one may have borrowed them.
     fn tidy(&mut self) {
-        if self.table.tidy().is_some() {
+        if self.table.tidy().is_some() || self.queue.is_cluttered() {
             self.recount();
         }
     }
@@ -60,11 +58,7 @@ impl<V> Group<V> {
     fn recount(&mut self) {
         let keys = || (0..self.table.len()).filter_map(|at| Some((at, self.table.get(at)?)));
         self.spans = keys().map(|(_, open)| open.spans.len()).sum();
-        self.queue = keys().map(|(at, open)| Reverse((open.due, at))).collect();
-    }
-
-    fn is_due(&self, watermark: Time) -> bool {
-        self.queue.peek().is_some_and(|&Reverse((due, _))| due <= watermark)
+        self.queue = keys().map(|(at, open)| (at, open.due)).collect();
     }
 }
 
@@ -81,7 +75,7 @@ impl<V: StateValue> Persistent for EventWindows<V> {
 
     fn bytes(&self) -> usize {
         let spans: usize = self.groups.iter().map(|group| group.spans).sum();
-        let held: usize = self.groups.iter().map(|it| it.table.footprint() + size_of_val(it.queue.as_slice())).sum();
+        let held: usize = self.groups.iter().map(|it| it.table.footprint() + it.queue.bytes()).sum();
         let samples = self.groups.iter().filter_map(|group| Some(&group.table.sample()?.spans.first()?.value));
         held + (spans - self.entries()) * size_of::<Span<V>>() + owned_bytes(spans, samples)
     }

@@ -1,6 +1,5 @@
 //! One batch of a window in event time: records are combined by key and bucket, merged into state, and closed.
 
-use std::cmp::Reverse;
 use std::marker::PhantomData;
 use std::time::Duration;
 
@@ -45,9 +44,10 @@ pub(super) fn windowed<'b, T: Pair<Key = K, Value = V>, K: Key + Storable<'b>, V
             value: add(span.value, value),
         },
     };
-    let split = move |(rows, watermark)| {
+    let split = move |(rows, watermark): (_, Time)| {
         let state = state;
-        let due = state.groups.iter().filter(|group| group.is_due(watermark)).map(|group| group.queue.len()).sum();
+        let due = state.groups.iter().filter(|group| group.queue.is_due(watermark + MILLISECOND));
+        let due = due.map(|group| group.table.live()).sum();
         Share::split(&mut state.groups, rows, due).into_iter().map(|share| (share, watermark)).collect()
     };
     let work = move |(share, watermark): (Share<'b, Group<C>, InBucket<K>, Span<C>>, Time)| {
@@ -96,7 +96,7 @@ impl<V: Clone> Group<V> {
                 let open = open.get_or_insert_with(|| Open::new(Time::MAX, 0));
                 if due < open.due {
                     open.due = due;
-                    queue.push(Reverse((due, at)));
+                    queue.wake(at, due);
                 }
                 *spans -= open.spans.len();
                 unsorted.extend((!open.push(span, &merge)).then_some(at));
@@ -124,17 +124,17 @@ impl<V: Clone> Group<V> {
         merge: impl Fn(V, V) -> V,
         mut emit: impl FnMut(usize, Window, V),
     ) {
-        while let Some(Reverse((due, at))) = self.is_due(watermark).then(|| self.queue.pop()).flatten() {
+        for at in self.queue.take_due(watermark + MILLISECOND) {
             self.table.mark(at);
             self.table.update(at, |slot| {
-                let Some(open) = slot.as_mut().filter(|open| open.due == due) else { return };
+                let Some(open) = slot else { return };
                 self.spans -= open.spans.len();
                 open.close(windows, watermark, &merge, |window, value| emit(at, window, value));
                 self.spans += open.spans.len();
                 if open.spans.is_empty() {
                     *slot = None;
                 } else {
-                    self.queue.push(Reverse((open.due, at)));
+                    self.queue.wake(at, open.due);
                 }
             });
         }
