@@ -2,5 +2,6 @@
 
 mod ad_attribution;
 mod change_capture;
+mod fraud;
 mod log_alerts;
 mod support;
