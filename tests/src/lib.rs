@@ -2,5 +2,6 @@
 
 pub mod kafka;
 pub mod postgres;
+#[cfg(feature = "s3")]
 pub mod s3;
 pub mod server;

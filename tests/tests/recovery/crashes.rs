@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use rand::prelude::*;
 use streaming_tests::kafka::{TIMEOUT, eventually};
+#[cfg(feature = "s3")]
 use streaming_tests::s3::Prefix;
 
 use crate::support::{copy_of, directory};
@@ -100,6 +101,7 @@ fn assert_fails_once_thawed(mut frozen: Process) {
 }
 
 #[test]
+#[cfg(feature = "s3")]
 #[ignore = "needs S3"]
 fn a_checkpoint_in_s3_survives_kills() {
     let (target, prefix) = (Target::files(), Prefix::shared());
@@ -107,6 +109,7 @@ fn a_checkpoint_in_s3_survives_kills() {
 }
 
 #[test]
+#[cfg(feature = "s3")]
 #[ignore = "needs S3 and Kafka"]
 fn a_process_that_thaws_at_any_step_does_a_checkpoint_in_s3_no_harm() {
     let (target, prefix) = (Target::kafka(), Prefix::shared());

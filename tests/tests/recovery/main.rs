@@ -6,6 +6,7 @@ mod inspection;
 mod mending;
 mod operators;
 mod running;
+#[cfg(feature = "s3")]
 mod s3;
 mod sources;
 mod support;
