@@ -31,7 +31,7 @@ pub fn unbuilt<T>() -> Option<impl Rdd<Item = T>> {
 }
 
 /// The graph of a pipeline that did not compile. An empty enum would make its caller's code unreachable, with warnings.
-pub struct Unbuilt(crate::Plan);
+pub struct Unbuilt(pub(crate) crate::Plan);
 
 impl crate::Graph for Unbuilt {
     fn plan(&self) -> &crate::Plan {

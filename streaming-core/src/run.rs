@@ -80,11 +80,16 @@ impl Stop {
     }
 }
 
+/// The pause that follows an attempt with so many `failures` before it.
+pub(crate) fn doubling(first: Duration, failures: u32, longest: Duration) -> Duration {
+    first.saturating_mul(2_u32.saturating_pow(failures)).min(longest)
+}
+
 /// Paces the attempts to reach a server that is down: logs each failure, and waits longer each time.
 #[derive(Debug)]
 pub struct Backoff {
     stop: Stop,
-    pause: Duration,
+    failures: u32,
     deadline: Option<Instant>,
 }
 
@@ -96,7 +101,7 @@ impl Backoff {
 
     /// For one outage.
     pub fn new(stop: &Stop) -> Self {
-        Self { stop: stop.clone(), pause: Self::FIRST_PAUSE, deadline: None }
+        Self { stop: stop.clone(), failures: 0, deadline: None }
     }
 
     /// Waits before the next attempt. Gives `failure` back once the run has been stopping for [`Self::GRACE`].
@@ -105,12 +110,13 @@ impl Backoff {
             return Err(failure.context("stopped before this could be completed"));
         }
         crate::status::retrying(&failure);
-        tracing::warn!("{failure}; trying again in {:?}", self.pause);
-        if self.stop.wait(self.pause) {
+        let pause = doubling(Self::FIRST_PAUSE, self.failures, Self::LONGEST_PAUSE);
+        tracing::warn!("{failure}; trying again in {pause:?}");
+        if self.stop.wait(pause) {
             self.deadline.get_or_insert_with(|| Instant::now() + Self::GRACE);
             std::thread::sleep(Self::FIRST_PAUSE * 5);
         }
-        self.pause = Self::LONGEST_PAUSE.min(self.pause * 2);
+        self.failures = self.failures.saturating_add(1);
         Ok(())
     }
 }

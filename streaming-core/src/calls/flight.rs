@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use crossbeam::channel::{self, Sender, select};
 
 use super::{Limits, runtime};
+use crate::run::doubling;
 use crate::{Backoff, BoxError, Error, Result, Stop};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
@@ -103,7 +104,7 @@ impl<F: Future<Output = Result<U, E>>, U, E: Into<BoxError>> Slot<F> {
         match outcome {
             Err(error) if self.failures < limits.retries => {
                 // Calls that failed together should not all come back together.
-                let pause = LONGEST_PAUSE.min(FIRST_PAUSE.saturating_mul(2_u32.saturating_pow(self.failures)));
+                let pause = doubling(FIRST_PAUSE, self.failures, LONGEST_PAUSE);
                 (self.failures, self.deadline) = (self.failures + 1, now + pause.mul_f64(1.0 + fastrand::f64() / 4.0));
                 tracing::debug!("a call failed, and is tried again in {pause:?}: {error}");
                 None

@@ -87,6 +87,8 @@ impl<S> fmt::Debug for StateReader<S> {
 pub enum ReadError {
     /// The run has ended.
     Ended,
+    /// The cluster has lost a process. Reads work again once it is back and the job has recovered.
+    Recovering,
     /// Another process of the cluster holds the key.
     Elsewhere {
         /// That process's [index](crate::Process::index).
@@ -100,6 +102,7 @@ impl fmt::Display for ReadError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Ended => f.write_str("the run has ended, and its state can no longer be read"),
+            Self::Recovering => f.write_str("the cluster has lost a process: ask again once the job has recovered"),
             Self::Elsewhere { process } => write!(f, "process {process} of the cluster holds this key: ask there"),
             Self::Invalid(error) => error.fmt(f),
         }

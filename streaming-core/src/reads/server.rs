@@ -24,6 +24,7 @@ struct Queue {
     questions: Vec<(Arc<Address>, Saved, oneshot::Sender<Answer>)>,
     /// Ends the driver's wait for a tick.
     alarm: Option<Stop>,
+    is_suspended: bool,
     is_closed: bool,
 }
 
@@ -40,7 +41,9 @@ impl Reads {
         }
         let (reply, answer) = oneshot::channel();
         let mut queue = self.lock();
-        if !queue.is_closed {
+        if queue.is_suspended {
+            _ = reply.send(Err(ReadError::Recovering));
+        } else if !queue.is_closed {
             queue.questions.push((Arc::clone(address), key, reply));
             queue.alarm.take().inspect(Stop::request);
         }
@@ -57,6 +60,7 @@ impl Reads {
     pub fn serve_until(&self, time: Time, clock: &impl Clock, run: &Run, graph: &mut impl Graph) {
         loop {
             let mut queue = self.lock();
+            queue.is_suspended = false;
             let alarm = queue.alarm.get_or_insert_with(|| run.stop.follower()).clone();
             let questions = mem::take(&mut queue.questions);
             drop(queue);
@@ -69,6 +73,12 @@ impl Reads {
                 return;
             }
         }
+    }
+
+    /// Puts off all questions until the next [`serve_until`](Self::serve_until), which may be long in coming.
+    pub fn suspend(&self) {
+        let waiting = mem::replace(&mut *self.lock(), Queue { is_suspended: true, ..Queue::default() });
+        waiting.questions.into_iter().for_each(|(.., reply)| _ = reply.send(Err(ReadError::Recovering)));
     }
 
     /// Turns away all questions, those that wait included.
@@ -118,5 +128,26 @@ impl Visitor for Find<'_> {
         self.answer =
             Some(if is_here { Ok(state.read(self.key)?) } else { Err(ReadError::Elsewhere { process: owner }) });
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::__private::Unbuilt;
+    use crate::{ManualClock, Plan};
+
+    #[test]
+    fn no_question_waits_for_a_lost_peer() {
+        let (reads, address) = (Reads::default(), Arc::new(Address::new("job", "totals")));
+        let ask = || reads.ask(&address, Saved::new(&1).unwrap()).unwrap();
+        let before = ask();
+        reads.suspend();
+        for mut answer in [before, ask()] {
+            assert!(matches!(answer.try_recv(), Ok(Some(Err(ReadError::Recovering)))));
+        }
+        let mut graph = Unbuilt(Plan::new("job", Duration::from_secs(1)));
+        reads.serve_until(Time::default(), &ManualClock::new(), &Run::default(), &mut graph);
+        assert!(matches!(ask().try_recv(), Ok(None)));
     }
 }

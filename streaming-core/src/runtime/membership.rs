@@ -36,6 +36,7 @@ impl<G: Graph, C: Clock, L: StreamingListener> JobScheduler<G, C, L> {
                 Err(error) if error.is_lost_peer() && checkpoints.is_some() => {
                     tracing::warn!("{error}; the job goes on from its checkpoint once all processes are back");
                     status::enter(Phase::PeerLost(error.to_string()));
+                    self.generator.run.reads.suspend();
                     lost = Some(error);
                 }
                 ended => return ended,

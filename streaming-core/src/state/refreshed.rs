@@ -15,13 +15,17 @@ use crate::graph::plan::{Plan, Spelled, StreamId};
 use crate::rdd::failure::OrRaise;
 use crate::rdd::narrow::per_record;
 use crate::rdd::{Actions, Operator, Pair, Rdd, SameKey, parallelize};
+use crate::run::doubling;
 use crate::{BoxError, Error, Result, Saved, Storable, Tick, Time, stored};
+
+/// A key table can index three times this, which leaves room for the keys that have gone.
+const MOST_ROWS: usize = 5_000_000;
 
 /// Stored keys, each with its new row or none.
 type Changes<V> = Vec<(Vec<u8>, Option<V>)>;
 
 /// The state of a refreshed table with rows `V`.
-pub struct Rows<V> {
+pub struct RefreshedState<V> {
     step: String,
     every: Duration,
     /// `None` until the first load.
@@ -36,15 +40,19 @@ pub struct Rows<V> {
 #[doc(hidden)]
 impl Plan {
     /// The state of a table with keys `K`.
-    pub fn refreshed<K: Storable<'static>, V: StateValue>(&mut self, stream: StreamId, every: Duration) -> Rows<V> {
+    pub fn refreshed<K: Storable<'static>, V: StateValue>(
+        &mut self,
+        stream: StreamId,
+        every: Duration,
+    ) -> RefreshedState<V> {
         self.table(stream, false);
         let (step, every) = (self.name_of(stream).to_owned(), self.duration(stream, "refresh interval", every));
         let schema = Schema::new("refreshed table", None).with::<K>("key").with::<V>("row");
-        Rows { step, every, rows: None, due: Time::default(), failures: 0, schema }
+        RefreshedState { step, every, rows: None, due: Time::default(), failures: 0, schema }
     }
 }
 
-impl<V: StateValue> Rows<V> {
+impl<V: StateValue> RefreshedState<V> {
     const FIRST_PAUSE: Duration = Duration::from_secs(1);
 
     fn refresh(&mut self, tick: &Tick, load: impl FnOnce() -> Result<KeyTable<V>>) -> Result<()> {
@@ -54,7 +62,7 @@ impl<V: StateValue> Rows<V> {
             return Ok(());
         }
         let changes = tick.peers().decided(|| self.decide(tick, load))?;
-        let pause = Self::FIRST_PAUSE.saturating_mul(2_u32.saturating_pow(self.failures)).min(self.every);
+        let pause = doubling(Self::FIRST_PAUSE, self.failures, self.every);
         (self.due, self.failures) =
             if changes.is_some() { (tick.time + self.every, 0) } else { (tick.time + pause, self.failures + 1) };
         changes.into_iter().for_each(|changes| self.apply(changes));
@@ -110,7 +118,7 @@ fn changes<V: StateValue>(old: &KeyTable<V>, new: &KeyTable<V>) -> Result<Change
 }
 
 /// It is stored as keyed state without a timeout is, and an empty piece tells that it has been loaded.
-impl<V: StateValue> Persistent for Rows<V> {
+impl<V: StateValue> Persistent for RefreshedState<V> {
     const IS_EVERYWHERE: bool = true;
 
     fn schema(&self) -> &Schema {
@@ -179,12 +187,17 @@ impl LoadedKey<&str> for String {}
 /// Refreshes the table if that is due, before any of the batch's records is looked at.
 pub fn table<'b, K, V: StateValue, L: LoadedKey<K>, I: IntoIterator<Item = (L, V)>, E: Into<BoxError>>(
     tick: &Tick,
-    state: &'b mut Rows<V>,
+    state: &'b mut RefreshedState<V>,
     load: impl FnOnce() -> Result<I, E>,
 ) -> impl Rdd<Item = Table<'b, K, V>> {
     let load = || {
         let mut table = KeyTable::default();
         for (key, row) in load().map_err(Error::other)? {
+            if table.len() == MOST_ROWS {
+                return Err(Error::new(format_args!(
+                    "it has over {MOST_ROWS} rows, which is the limit: use `to_table`"
+                )));
+            }
             let at = table.position(&key);
             table.update(at, |slot| *slot = Some(row));
         }

@@ -202,7 +202,7 @@ impl StreamWriter<'_> {
         let load = call.expr(Argument::Function).map(|load| writer.function(call, load));
         self.parts.build.extend(quote!(let #id = #plan.stream(#planned_name, &[], &[("refreshed", false)]);));
         let new = quote_spanned!(span=> plan.refreshed::<#key, #row>(#id, #every));
-        let state = self.persist(&quote!(#core::__private::refreshed::Rows<#row>), &new, &TokenStream::new());
+        let state = self.persist(&quote!(#core::__private::refreshed::RefreshedState<#row>), &new, &TokenStream::new());
         let key = writer.item_type(&call.types[0], false);
         let table = quote_spanned!(span=> __core::__private::refreshed::table::<#key, _, _, _, _>(tick, #state, #load));
         quote_spanned!(span=> let rdd = ::core::option::Option::Some(__core::__private::blame(#name, move || #table));)
