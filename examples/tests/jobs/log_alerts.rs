@@ -38,11 +38,11 @@ fn run_once(directory: &Path) {
     run(BINARY, [arguments(directory), vec!["--once".into()]].concat());
 }
 
-/// All that is in a folder's files.
-fn content(folder: &Path) -> String {
+/// All that is in a folder's files whose names have this in them.
+fn content(folder: &Path, kind: &str) -> String {
     let files = fs::read_dir(folder).into_iter().flatten().map(|file| file.unwrap().path());
     files
-        .filter(|path| path.to_string_lossy().contains("json"))
+        .filter(|path| path.to_string_lossy().contains(kind))
         .filter_map(|path| fs::read_to_string(path).ok())
         .collect()
 }
@@ -107,7 +107,7 @@ fn rotations_and_a_kill_change_no_result() {
     };
     fs::write(path("access.log"), &parts[0]).unwrap();
     let mut job = Job::start(BINARY, arguments(directory.path()));
-    job.run_until("windows are written", || !content(&path("out/health")).is_empty());
+    job.run_until("windows are written", || !content(&path("out/health"), ".open").is_empty());
     rotate(1);
     job.kill();
     rotate(2);
@@ -116,7 +116,7 @@ fn rotations_and_a_kill_change_no_result() {
     let database = Database::shared();
     load(&database, "log", "text", &parts.concat());
     for table in ["health", "busiest", "bad"] {
-        load(&database, table, "jsonb", &content(&path("out").join(table)));
+        load(&database, table, "jsonb", &content(&path("out").join(table), ".json"));
     }
     database.query(EXPECTED);
     let wrong_letters = "SELECT * FROM (SELECT line FROM log WHERE line LIKE 'garbled%') AS garbled
