@@ -52,6 +52,25 @@ pub trait StreamingListener: Send {
 
 impl StreamingListener for () {}
 
+/// A listener that a setting may leave out.
+impl<L: StreamingListener> StreamingListener for Option<L> {
+    fn on_run_started(&mut self, monitor: &Monitor) {
+        self.iter_mut().for_each(|listener| listener.on_run_started(monitor));
+    }
+
+    fn on_batch_submitted(&mut self, batch: &BatchInfo) {
+        self.iter_mut().for_each(|listener| listener.on_batch_submitted(batch));
+    }
+
+    fn on_batch_started(&mut self, batch: &BatchInfo) {
+        self.iter_mut().for_each(|listener| listener.on_batch_started(batch));
+    }
+
+    fn on_batch_completed(&mut self, batch: &BatchInfo) {
+        self.iter_mut().for_each(|listener| listener.on_batch_completed(batch));
+    }
+}
+
 /// The listener bus: each listener that is added is paired with those before it.
 impl<A: StreamingListener, B: StreamingListener> StreamingListener for (A, B) {
     fn on_run_started(&mut self, monitor: &Monitor) {

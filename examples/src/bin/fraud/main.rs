@@ -95,6 +95,9 @@ struct Options {
     /// Keep positions and state here, and write each result exactly once.
     #[arg(long, value_name = "DIR", requires = "brokers")]
     checkpoint: Option<PathBuf>,
+    /// Serve the live page here, such as at 127.0.0.1:4040.
+    #[arg(long, value_name = "HOST:PORT", requires = "brokers")]
+    page: Option<String>,
     /// A service that answers `GET /score/USER/CENTS` with a number, in place of the built-in one.
     #[arg(long, value_name = "URL")]
     scorer: Option<String>,
@@ -119,7 +122,8 @@ async fn service(options: Options) -> Result<(), BoxError> {
     let events = kafka::source(&brokers, [options.events]).json();
     let [sessions, alerts] = [options.sessions, options.alerts].map(|topic| kafka::sink(&brokers, topic).json());
     // This service has no use of its own for signals.
-    let mut context = StreamingContext::new().handle_signals(true);
+    let mut context =
+        StreamingContext::new().handle_signals(true).listener(options.page.map(web::serve_at).transpose()?);
     if let Some(directory) = options.checkpoint {
         context = context.checkpoint(directory);
     }

@@ -82,6 +82,9 @@ struct Options {
     /// Keep progress here, and go on from it after a stop or a crash.
     #[arg(long, value_name = "DIR", requires = "log")]
     checkpoint: Option<PathBuf>,
+    /// Serve the live page here, such as at 127.0.0.1:4040.
+    #[arg(long, value_name = "HOST:PORT", requires = "log")]
+    page: Option<String>,
     /// End once the log has been read to its end.
     #[arg(long, requires = "log")]
     once: bool,
@@ -98,11 +101,12 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(Options { log, out, checkpoint, once }: Options) -> Result<(), BoxError> {
+fn run(Options { log, out, checkpoint, page, once }: Options) -> Result<(), BoxError> {
     let Some((log, out)) = log.zip(out) else { return run_on_sample() };
     let [health, busiest, bad] = ["health", "busiest", "bad"].map(|name| files::sink(out.join(name)).json_lines());
     let graph = log_alerts(files::follow(log).decode(AccessLog), health, busiest, bad);
     let context = checkpoint.into_iter().fold(StreamingContext::new(), StreamingContext::checkpoint);
+    let context = context.listener(page.map(web::serve_at).transpose()?);
     if once { Ok(context.run_until_caught_up(graph)?) } else { Ok(context.start(graph)?.await_termination()?) }
 }
 
