@@ -1,8 +1,9 @@
 //! A `let` of several streams. It becomes one stream that sorts the records, and one that takes each way's from it.
 
+use proc_macro2::Span;
 use quote::format_ident;
 use syn::ext::IdentExt;
-use syn::{Expr, Ident, Pat, ReturnType, Type, parse_quote};
+use syn::{Expr, Ident, Pat, ReturnType, Type, parse_quote, parse_quote_spanned};
 
 use super::chain::Place;
 use super::{Checker, Meaning};
@@ -63,11 +64,12 @@ impl Checker {
             return self.refuse(&*name, format!("`route` takes a closure that is written here: {USAGE}"));
         };
         let (all, body) = (types::living(all, "'batch"), &closure.body);
+        let record = format_ident!("record", span = Span::mixed_site().located_at(name.span()));
         let functions = ways.iter().enumerate().map(|(at, (name, item))| -> syn::Stmt {
-            let this: Expr = parse_quote!(__core::__private::Way::This(record));
+            let this: Expr = parse_quote!(__core::__private::Way::This(#record));
             let way = (0..at).fold(this, |way, _| parse_quote!(__core::__private::Way::Other(#way)));
             let item = types::living(item, "'batch");
-            parse_quote!(let #name = |record: #item| -> #all { #way };)
+            parse_quote_spanned!(name.span()=> let #name = |#record: #item| -> #all { #way };)
         });
         let statements = match &**body {
             Expr::Block(block) if block.label.is_none() => block.block.stmts.clone(),

@@ -1,7 +1,7 @@
 //! The state of the steps that hold records by key.
 
 use proc_macro2::TokenStream;
-use quote::{quote, quote_spanned};
+use quote::{format_ident, quote, quote_spanned};
 use syn::{Type, parse_quote};
 
 use super::state::State;
@@ -38,11 +38,17 @@ impl Writer<'_> {
                 (quote!(TableState), quote_spanned!(span=> table_state), quote!(#plan.table(#id, #waits)))
             }
         };
-        // Behind aliases, an unmet bound is underlined at the operator, as the others are, and so reported once.
-        let names: Vec<_> = (0..types.len()).map(|at| quote::format_ident!("__Held{at}", span = span)).collect();
-        let new =
-            quote_spanned!(span=> { #(type #names = #types;)* __core::__private::#new::<#(#names),*>(#settings) });
-        State { ty: quote!(#core::__private::#ty), new, check: TokenStream::new() }
+        let names: Vec<_> = (0..types.len()).map(|at| format_ident!("__Held{at}", span = span)).collect();
+        let (stored, state) = names.split_at(if holds == Holds::Timers { 2 } else { names.len() });
+        let check = quote_spanned! {span=>
+            #(type #names = #types;)*
+            type __Key = ();
+            type __Value = ();
+            #(let _ = || __core::__private::unbuilt::<()>().map(__core::__private::keeps::<#stored, __Value, _>);)*
+            #(let _ = || __core::__private::unbuilt::<()>().map(__core::__private::keeps::<__Key, #state, _>);)*
+        };
+        let new = quote_spanned!(span=> { #check __core::__private::#new::<#(#names),*>(#settings) });
+        State { ty: quote!(#core::__private::#ty), new, check }
     }
 
     /// The key's type, and those of what is held for it.

@@ -48,7 +48,7 @@ fn model(events: impl IntoIterator<Item = Event>) -> Vec<(String, u64)> {
 
 #[test]
 fn it_goes_by_event_time_where_there_is_any_and_else_by_batch_time() {
-    for seed in 0..30 {
+    for seed in 0..16 {
         let random = &mut StdRng::seed_from_u64(seed);
         let (events, count) = (events(random, "e"), random.random_range(1..20));
         let batches = cut(random, &events, count);

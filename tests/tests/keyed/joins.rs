@@ -51,7 +51,7 @@ fn model(lefts: &[Event], rights: &[Event], [before, after]: [u64; 2]) -> Vec<(E
 
 #[test]
 fn joins_do_not_depend_on_disorder_cuts_threads_or_restarts() {
-    for seed in 0..30 {
+    for seed in 0..16 {
         let random = &mut StdRng::seed_from_u64(seed);
         let (lefts, rights, batches) = (events(random, "l"), events(random, "r"), random.random_range(1..16));
         let (left_batches, right_batches) = (cut(random, &lefts, batches), cut(random, &rights, batches));

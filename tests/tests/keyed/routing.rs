@@ -51,7 +51,7 @@ stream!(
                 panic!("too late")
             }
         });
-        others.print();
+        others.foreach_rdd(|_| ());
         let pairs: DStream<(&str, Seen<'_>)> = keyed(wanted);
         let with_times: DStream<(&str, u64)> = times(pairs.map_values(|event| event.2));
         with_times.write_to(timed);

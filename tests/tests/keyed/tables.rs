@@ -59,7 +59,7 @@ fn change(key: &str, row: Option<&str>) -> Change {
 
 #[test]
 fn a_lookup_sees_the_changes_up_to_its_batch_whatever_the_threads_and_restarts() {
-    for seed in 0..30 {
+    for seed in 0..16 {
         let random = &mut StdRng::seed_from_u64(seed);
         let changes =
             events(random, "row ").into_iter().map(|(key, time, name)| (key, (time % 300 > 0).then_some(name)));

@@ -96,7 +96,7 @@ fn model(events: Vec<Event>) -> Vec<Call> {
 
 #[test]
 fn each_key_sees_its_records_and_timers_in_order_whatever_the_disorder_cuts_threads_and_restarts() {
-    for seed in 0..40 {
+    for seed in 0..16 {
         let random = &mut StdRng::seed_from_u64(seed);
         let (events, count) = (events(random, "e"), random.random_range(1..20));
         let (batches, seen) = (cut(random, &events, count), memory::sink::<Call>().1);

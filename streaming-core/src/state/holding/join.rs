@@ -183,11 +183,15 @@ impl Group<Sides> {
                 }
             });
         }
-        for at in keys.queue.take_due(watermark) {
+        let due = keys.queue.take_due(watermark);
+        found.reserve(if is_outer { due.len() } else { 0 });
+        due.iter().for_each(|&at| keys.table.prefetch(at));
+        for at in due {
             keys.change(at, |sides| {
                 while let Some((time, left)) = sides.left.pop_if(|time| time + bounds.after < watermark) {
                     shelf.release(left);
                     if is_outer && !left.is_matched {
+                        shelf.prefetch(left);
                         found.push((time, Found::Alone(at, left)));
                     }
                 }

@@ -176,7 +176,9 @@ impl<E: Entry> Group<E> {
     }
 
     fn repack(&mut self) {
-        let room = Shelf::with_capacity(self.shelf.usage().0);
+        // It will grow about as far again, and growing would copy it.
+        let (used, released) = self.shelf.usage();
+        let room = Shelf::with_capacity((used + released).min(4 * used) * 9 / 8);
         let old = mem::replace(&mut self.shelf, room);
         for at in 0..self.keys.table.len() {
             self.keys.table.update(at, |entry| {

@@ -36,11 +36,12 @@ impl<T> Timeline<T> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, time: Time, item: T) {
         if self.is_empty() { *self = Self::One(time, item) } else { self.push_another(time, item) }
     }
 
+    #[inline(never)]
     fn push_another(&mut self, time: Time, item: T) {
         let mut many = match mem::take(self) {
             Self::Empty => Box::new(Many { items: BTreeMap::new(), arrivals: 0 }),

@@ -100,7 +100,7 @@ impl<V> KeyTable<V> {
     }
 
     #[inline(always)]
-    pub(super) fn prefetch(&self, at: usize) {
+    pub fn prefetch(&self, at: usize) {
         // A guess that found nothing asks for the last entry, which saves a branch.
         let at = at.min(self.len.wrapping_sub(1));
         if let Some(page) = self.pages.get(at / PAGE) {

@@ -38,6 +38,30 @@ struct Entry<V> {
     value: Option<V>,
 }
 
+impl<V> Entry<V> {
+    #[inline(always)]
+    fn new(key: Encoded<'_>, value: Option<V>, long_keys: &mut Vec<u8>) -> Self {
+        let bits = match key {
+            Encoded::Short(bits) => bits,
+            Encoded::Long(bytes) => {
+                let start = long_keys.len();
+                long_keys.extend_from_slice(bytes);
+                (start as u128) << 64 | (bytes.len() as u128) << 32
+            }
+        };
+        Self { key: bits.to_le_bytes(), value }
+    }
+
+    #[inline(always)]
+    fn encoded<'a>(&self, long_keys: &'a [u8]) -> Encoded<'a> {
+        let bits = u128::from_le_bytes(self.key);
+        if self.key[0] != 0 {
+            return Encoded::Short(bits);
+        }
+        Encoded::Long(&long_keys[(bits >> 64) as usize..][..(bits >> 32) as u32 as usize])
+    }
+}
+
 impl<V> Default for KeyTable<V> {
     fn default() -> Self {
         let (index, pages, long_keys, saved) = Default::default();
@@ -125,19 +149,26 @@ impl<V> KeyTable<V> {
         if self.live * 2 >= self.len {
             return None;
         }
-        let mut old = mem::take(self);
-        self.index = Index::with_capacity(old.live);
-        let entries = mem::take(&mut old.pages).into_iter().flatten();
-        let moved = entries.map(|entry| {
-            let at = self.len as u32;
+        // Entries move up in place, since fresh memory costs more than the move. A table whose keys come and go
+        // doubles again before it is next tidied.
+        let (old_keys, mut moved) = (mem::take(&mut self.long_keys), Vec::with_capacity(self.len));
+        (self.index, self.saved) = (Index::with_capacity(2 * self.live), SavedPart::default());
+        for from in 0..mem::take(&mut self.len) {
+            moved.push(self.len as u32);
+            let entry = &mut self.pages[from / PAGE][from % PAGE];
             if entry.value.is_some() {
-                let key = old.encoded(&entry);
+                let (key, value) = (entry.encoded(&old_keys), entry.value.take());
                 self.index.push(key.digest().spread());
-                self.push(key, entry.value);
+                self.pages[self.len / PAGE][self.len % PAGE] = Entry::new(key, value, &mut self.long_keys);
+                self.len += 1;
             }
-            at
-        });
-        Some(moved.collect())
+        }
+        self.pages.truncate(self.len.div_ceil(PAGE));
+        if let Some(last) = self.pages.get_mut(self.len / PAGE) {
+            last.truncate(self.len % PAGE);
+            last.shrink_to(4 * self.len);
+        }
+        Some(moved)
     }
 
     #[inline(always)]
@@ -147,11 +178,7 @@ impl<V> KeyTable<V> {
 
     #[inline(always)]
     fn encoded(&self, entry: &Entry<V>) -> Encoded<'_> {
-        let bits = u128::from_le_bytes(entry.key);
-        if entry.key[0] != 0 {
-            return Encoded::Short(bits);
-        }
-        Encoded::Long(&self.long_keys[(bits >> 64) as usize..][..(bits >> 32) as u32 as usize])
+        entry.encoded(&self.long_keys)
     }
 
     #[inline(always)]
@@ -165,19 +192,11 @@ impl<V> KeyTable<V> {
     /// Adds an entry, but not to the index.
     #[inline(always)]
     fn push(&mut self, key: Encoded<'_>, value: Option<V>) {
-        let bits = match key {
-            Encoded::Short(bits) => bits,
-            Encoded::Long(bytes) => {
-                let start = self.long_keys.len();
-                self.long_keys.extend_from_slice(bytes);
-                (start as u128) << 64 | (bytes.len() as u128) << 32
-            }
-        };
         if self.len.is_multiple_of(PAGE) {
             self.pages.push(Vec::with_capacity(self.len.min(PAGE)));
         }
         self.live += usize::from(value.is_some());
-        self.pages[self.len / PAGE].push(Entry { key: bits.to_le_bytes(), value });
+        self.pages[self.len / PAGE].push(Entry::new(key, value, &mut self.long_keys));
         self.len += 1;
     }
 }
