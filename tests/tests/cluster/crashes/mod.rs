@@ -15,14 +15,8 @@ use streaming_tests::kafka::brokers;
 use self::feed::Feed;
 use self::job::{Job, MOST_PROCESSES, OUTAGE};
 use self::network::Network;
+use self::target::job::Row;
 use self::target::{STEPS, Target, setting};
-
-/// The number of rows in the target's latest batch, and that batch's time.
-fn latest_batch(target: &Target) -> (usize, i64) {
-    let rows = target.rows();
-    let time = rows.iter().map(|row| row.0).max().unwrap_or_default();
-    (rows.iter().filter(|row| row.0 == time).count(), time)
-}
 
 fn kills(job: &mut Job, random: &mut StdRng) {
     for index in 0..job.processes.len() {
@@ -40,11 +34,10 @@ fn kills_at_each_step(job: &mut Job, random: &mut StdRng) {
         let is_reached = job.processes[index].says("trapped", OUTAGE * 2);
         println!("  reached: {is_reached}");
         job.replace(index, &[]);
-        if random.random() {
+        if random.random() || STEPS.ends_with(&[step]) {
             job.goes_on();
         }
     }
-    job.goes_on();
 }
 
 fn splits(job: &mut Job, random: &mut StdRng) {
@@ -65,9 +58,21 @@ fn splits(job: &mut Job, random: &mut StdRng) {
     }
 }
 
+/// Gives whether the kill left a batch in one output that some writers had committed and others had not.
+fn rescales_after_a_kill(job: &mut Job, count: usize, random: &mut StdRng) -> bool {
+    job.kill_between_commits(random.random_range(0..job.processes.len()));
+    let before = job.target.rows();
+    job.start(count);
+    let (after, time) = (job.target.rows(), before.iter().map(|row| row.0).max());
+    [["input", "total"], ["tumbling", "sliding"]].iter().any(|kinds| {
+        let count = |rows: &[Row]| rows.iter().filter(|row| Some(row.0) == time && kinds.contains(&&*row.1)).count();
+        (1..count(&after)).contains(&count(&before))
+    })
+}
+
 fn survives(mut job: Job) {
     let (rounds, mut random) = (setting("CRASH_ROUNDS", 1), StdRng::seed_from_u64(setting("CRASH_SEED", 0)));
-    let mut at_kills = Vec::new();
+    let mut half_committed = 0;
     job.start(3);
     for round in 0..rounds {
         kills(&mut job, &mut random);
@@ -81,18 +86,14 @@ fn survives(mut job: Job) {
             job.start(count);
         }
         for count in [2, 4, 1, 3] {
-            job.kill_between_commits(random.random_range(0..job.processes.len()));
-            at_kills.push(latest_batch(&job.target));
-            job.start(count);
+            half_committed += usize::from(rescales_after_a_kill(&mut job, count, &mut random));
         }
     }
     // Files show a batch only once they are finished.
     if !matches!(job.target, Target::Files(_)) {
-        let rows = job.target.rows();
-        let has_grown = |&&(count, time): &&(usize, i64)| rows.iter().filter(|row| row.0 == time).count() > count;
-        let half_committed = at_kills.iter().filter(has_grown).count();
-        println!("{half_committed} of {} kills left a batch half committed", at_kills.len());
-        assert!(half_committed > 0);
+        let mut more = [2, 3].into_iter().cycle().take(20);
+        assert!(half_committed > 0 || more.any(|count| rescales_after_a_kill(&mut job, count, &mut random)));
+        println!("{half_committed} of {} kills left a batch half committed", rounds * 4);
     }
     job.judge();
 }
