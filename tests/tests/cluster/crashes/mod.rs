@@ -42,10 +42,11 @@ fn kills_at_each_step(job: &mut Job, random: &mut StdRng) {
 
 fn splits(job: &mut Job, random: &mut StdRng) {
     let host = random.random_range(0..3);
-    let ways: [&dyn Fn(&Network, bool); 2] = [&|network, is_cut| network.cut_off(host, is_cut), &|network, is_cut| {
-        network.separate([(host + 1) % 3, (host + 2) % 3], is_cut);
-    }];
-    for split in ways {
+    for is_whole_host in [true, false] {
+        let split = |network: &Network, is_cut| match is_whole_host {
+            true => network.cut_off(host, is_cut),
+            false => network.separate([(host + 1) % 3, (host + 2) % 3], is_cut),
+        };
         let Some(network) = &job.network else { return };
         println!("splitting the network");
         split(network, true);
