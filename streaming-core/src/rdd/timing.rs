@@ -7,7 +7,6 @@ use std::cell::Cell;
 use std::sync::{Arc, OnceLock};
 
 use super::map_side::MapSide;
-use super::narrow::reshape;
 use super::stage::stage;
 use super::{Data, Operator, Pass, Rdd, tasks};
 use crate::Time;
@@ -29,11 +28,6 @@ fn restoring(run: impl FnOnce()) {
     let outer = CURRENT.get();
     run();
     CURRENT.set(outer);
-}
-
-/// Each record after its event time, for a step that needs it or holds records back.
-pub(crate) fn stamped<T>() -> impl Operator<T, Item = (Time, T)> {
-    reshape(|record| (current(), record))
 }
 
 /// Makes the time before each record its event time.

@@ -3,6 +3,7 @@
 mod checkpoints;
 mod cluster;
 mod data;
+mod event_time;
 mod in_memory;
 mod tick;
 
@@ -56,6 +57,8 @@ fn main() -> Result<(), BoxError> {
             options
                 .repeat(data::lines(&options.data.join("events.jsonl"))?, |events| in_memory::ysb(events, &campaigns))
         }
+        ("ours", "tumbling") => options.repeat(event_time::events(100_000), event_time::tumbling),
+        ("baseline", "tumbling") => options.repeat(event_time::events(100_000), event_time::plain_loop),
         ("ours", "tick") => options.repeat(&text()?[..50_000], tick::tick),
         ("ours", "checkpointed") => options.repeat(state(), checkpoints::checkpointed),
         ("baseline", "checkpointed") => options.repeat(state(), |pairs| checkpoints::repeated(pairs, None)),

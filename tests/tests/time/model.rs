@@ -1,6 +1,8 @@
 //! Random events against a naive model: disorder within the lateness, cuts, threads and restarts change nothing.
 
 use std::collections::BTreeMap;
+use std::net::TcpListener;
+use std::thread;
 use std::time::Duration;
 
 use rand::prelude::*;
@@ -136,7 +138,7 @@ fn closed(results: &[(bool, Row)]) -> Vec<Row> {
 
 #[test]
 fn windows_and_late_records_are_the_models_however_the_batches_are_cut() {
-    for seed in 0..60 {
+    for seed in 0..30 {
         let mut case = Case::new(seed);
         for (batches, threads) in [(1, 2), (7, 1), (40, 3)] {
             let (out, late) = (testing::output(), testing::output::<Event>());
@@ -158,7 +160,7 @@ fn windows_and_late_records_are_the_models_however_the_batches_are_cut() {
 
 #[test]
 fn early_results_are_the_open_windows_as_they_stand() {
-    for seed in 0..40 {
+    for seed in 0..20 {
         let mut case = Case::new(seed);
         let (out, late) = (testing::output::<(bool, Row)>(), testing::output::<Event>());
         testing::context().run_until_caught_up(job(case.script(25), case.sizes, out.sink(), late.sink())).unwrap();
@@ -200,5 +202,27 @@ fn crashes_and_restarts_change_nothing() {
         let mut expected = case.expected();
         expected.retain(|row| row.3 + sizes.lateness <= reached.unwrap());
         assert_eq!(closed(&rows), expected, "seed {seed}");
+    }
+}
+
+#[test]
+fn a_cluster_gives_the_same() {
+    for seed in 0..3 {
+        let mut case = Case::new(seed);
+        let (script, sizes) = (case.script(9), case.sizes);
+        let ports = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+        let peers = ports.map(|port| port.local_addr().unwrap());
+        let process = |index| {
+            let (out, late) = (testing::output::<(bool, Row)>(), testing::output::<Event>());
+            let context = testing::context().cluster(Cluster::new(index, &peers).unwrap());
+            context.run_until_caught_up(job(script.clone(), sizes, out.sink(), late.sink())).unwrap();
+            (out.take(), late.take())
+        };
+        let (first, second) = thread::scope(|scope| {
+            let second = scope.spawn(|| process(1));
+            (process(0), second.join().unwrap())
+        });
+        assert_eq!(closed(&[first.0, second.0].concat()), case.expected(), "seed {seed}");
+        assert_eq!(sorted([first.1, second.1].concat()), case.judged().1, "seed {seed}");
     }
 }

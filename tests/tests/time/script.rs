@@ -1,5 +1,7 @@
 //! A source with several partitions, whose every batch the test writes down, and a job that counts its records.
 
+use std::ops::Range;
+
 use streaming_core::prelude::*;
 use streaming_core::{Batch, Input, Request, Result, Run, Saved, Source, SourcePartition};
 
@@ -27,16 +29,18 @@ pub fn behind<T>(records: impl IntoIterator<Item = T>) -> Lane<T> {
 pub struct Script<T> {
     batches: Vec<Vec<Lane<T>>>,
     next: usize,
+    /// This process's partitions.
+    share: Range<usize>,
 }
 
 impl<T> Script<T> {
     pub fn new(batches: impl IntoIterator<Item: IntoIterator<Item = Lane<T>>>) -> Self {
-        Self { batches: batches.into_iter().map(Vec::from_iter).collect(), next: 0 }
+        Self { batches: batches.into_iter().map(Vec::from_iter).collect(), next: 0, share: 0..0 }
     }
 }
 
-/// Each lane is read by two tasks.
-pub struct Lanes<T>(usize, Vec<Lane<T>>);
+/// A batch's number, its lanes and the number of the first. Each lane is read by two tasks.
+pub struct Lanes<T>(usize, Vec<Lane<T>>, usize);
 
 impl<T> Lanes<T> {
     fn half(&self, partition: usize) -> &[T] {
@@ -56,7 +60,7 @@ impl<T: Send + Sync> Batch for Lanes<T> {
     }
 
     fn source_partitions(&self) -> Vec<SourcePartition> {
-        self.1.iter().enumerate().map(|(at, lane)| SourcePartition::ordered(at.to_string(), lane.is_at_end)).collect()
+        self.1.iter().zip(self.2..).map(|(lane, at)| SourcePartition::ordered(at.to_string(), lane.is_at_end)).collect()
     }
 
     fn source_of(&self, partition: usize) -> usize {
@@ -67,17 +71,24 @@ impl<T: Send + Sync> Batch for Lanes<T> {
 impl<T: Clone + Send + Sync> Input for Script<T> {
     type Batch = Lanes<T>;
 
-    fn open(&mut self, _: &Run, position: Option<Saved>) -> Result<()> {
+    const SPREAD: bool = true;
+
+    fn merge(&self, mut positions: Vec<Saved>) -> Result<Saved> {
+        Ok(positions.remove(0))
+    }
+
+    fn open(&mut self, run: &Run, position: Option<Saved>) -> Result<()> {
+        self.share = run.process.share(self.batches[0].len());
         self.next = position.map_or(Ok(0), |position| position.read())?;
         Ok(())
     }
 
     fn next_batch(&mut self, _: &Request) -> Result<Lanes<T>> {
         let Some(lanes) = self.batches.get(self.next) else {
-            return Ok(Lanes(usize::MAX, vec![at_end([]); self.batches[0].len()]));
+            return Ok(Lanes(usize::MAX, vec![at_end([]); self.share.len()], self.share.start));
         };
         self.next += 1;
-        Ok(Lanes(self.next - 1, lanes.clone()))
+        Ok(Lanes(self.next - 1, lanes[self.share.clone()].to_vec(), self.share.start))
     }
 
     fn is_caught_up(&self) -> bool {
@@ -96,7 +107,8 @@ impl<T: Clone + Send + Sync> Input for Script<T> {
     fn replay(&mut self, range: &Saved) -> Result<Lanes<T>> {
         let number: usize = range.read()?;
         self.next = number + 1;
-        Ok(Lanes(number, self.batches[number].iter().map(|lane| behind(lane.records.clone())).collect()))
+        let lanes = self.batches[number][self.share.clone()].iter().map(|lane| behind(lane.records.clone()));
+        Ok(Lanes(number, lanes.collect(), self.share.start))
     }
 }
 
@@ -126,6 +138,6 @@ stream! {
 }
 
 /// A time in each second of these minutes.
-pub fn minutes(minutes: std::ops::Range<u64>) -> impl Iterator<Item = u64> + Clone {
+pub fn minutes(minutes: Range<u64>) -> impl Iterator<Item = u64> + Clone {
     (minutes.start * 60..minutes.end * 60).map(|second| second * SECOND)
 }
