@@ -5,6 +5,7 @@ mod cluster;
 mod data;
 mod event_time;
 mod in_memory;
+mod keyed;
 mod tick;
 
 use std::path::PathBuf;
@@ -59,6 +60,12 @@ fn main() -> Result<(), BoxError> {
         }
         ("ours", "tumbling") => options.repeat(event_time::events(100_000), event_time::tumbling),
         ("baseline", "tumbling") => options.repeat(event_time::events(100_000), event_time::plain_loop),
+        ("ours", "join") => options.repeat(&keyed::ads(5_000_000), keyed::join),
+        ("baseline", "join") => options.repeat(&keyed::ads(5_000_000), keyed::plain_join),
+        ("ours", "lookup-small") => options.repeat(&keyed::orders(10_000), keyed::lookup),
+        ("baseline", "lookup-small") => options.repeat(&keyed::orders(10_000), keyed::plain_lookup),
+        ("ours", "lookup") => options.repeat(&keyed::orders(2_000_000), keyed::lookup),
+        ("baseline", "lookup") => options.repeat(&keyed::orders(2_000_000), keyed::plain_lookup),
         ("ours", "tick") => options.repeat(&text()?[..50_000], tick::tick),
         ("ours", "checkpointed") => options.repeat(state(), checkpoints::checkpointed),
         ("baseline", "checkpointed") => options.repeat(state(), |pairs| checkpoints::repeated(pairs, None)),
