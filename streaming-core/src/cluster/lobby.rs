@@ -73,6 +73,8 @@ pub(super) struct Entrance {
 impl Entrance {
     pub fn answer(&self, unproven: Arc<TcpStream>) {
         match self.identity.answer(&unproven).and_then(|hello| Ok((unproven.try_clone()?, hello))) {
+            // It meant to call another process, and has just been told that this is not the one.
+            Ok((_, hello)) if hello.index <= self.identity.hello.index => {}
             Ok((socket, hello)) => {
                 drop(unproven);
                 self.listen(socket, hello);
@@ -184,14 +186,9 @@ impl Lobby<'_> {
 
     fn seat(&mut self, hello: &Hello, socket: Arc<TcpStream>) -> Result<()> {
         self.entrance.identity.check(hello)?;
-        // Peers with a lower index are called, so such a guest has this process's address among its own by mistake.
-        let is_expected = |seat: &Seat| hello.index > self.cluster.index || matches!(seat, Seat::Empty(_));
-        if hello.index == self.cluster.index || !self.seats.get(hello.index).is_some_and(is_expected) {
-            _ = socket.shutdown(Shutdown::Both);
-            return Ok(());
-        }
+        let Some(seat) = self.seats.get_mut(hello.index) else { return Ok(()) };
         let guest = Guest { socket, visit: hello.visit, sees: None, has_gone: false };
-        if let Seat::Taken(earlier) = std::mem::replace(&mut self.seats[hello.index], Seat::Taken(guest)) {
+        if let Seat::Taken(earlier) = std::mem::replace(seat, Seat::Taken(guest)) {
             _ = earlier.socket.shutdown(Shutdown::Both);
         }
         self.tell_all(&Word::Sees(self.company()));
