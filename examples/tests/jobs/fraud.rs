@@ -28,7 +28,7 @@ fn the_sample_shows_sessions_both_alerts_and_state() {
 fn events(orders: u64) -> Vec<Value> {
     let (mut random, mut events) = (fastrand::Rng::with_seed(1), std::collections::BTreeMap::new());
     for order in 1..=orders {
-        let (second, user, cents) = (order * 10, order / 20 + random.u64(1..60), random.u64(1..100_000));
+        let (second, user, cents) = (order * 10, order / 20 + random.u64(1..150), random.u64(1..100_000));
         let mut add = |second, kind, order, cents| {
             let event =
                 json!({"time": START + second * 1000, "user": user, "kind": kind, "order": order, "cents": cents});

@@ -41,7 +41,12 @@ impl Checker {
             .filter(|_| self.errors.len() == errors)
             .map(call)
             .map_or(Definition::Broken, Definition::Refreshed);
-        self.add_stream(name, &parse_quote!(__core::__private::refreshed::Table<'_, #key, #row>), definition, None)
+        let item = match definition {
+            // A `lookup` takes a broken table for one of `to_table`.
+            Definition::Broken => parse_quote!(__core::__private::Table<'_, #key, #row>),
+            _ => parse_quote!(__core::__private::refreshed::Table<'_, #key, #row>),
+        };
+        self.add_stream(name, &item, definition, None)
     }
 
     /// Every process holds all of a refreshed table, so a `lookup` in one starts no stage.
