@@ -37,8 +37,7 @@ fn a_changed_type_is_refused_until_it_is_migrated() {
     context().run_until_caught_up(before(memory::source(&batches[..1]).borrowed(), seen.sink())).unwrap();
     assert_eq!(sorted(seen.records()), ["(7, Some(9))", "(7, Some(9))", "a: Some(7) is number 1"]);
 
-    let mut migrations = 0;
-    for step in ["counts", "counts", "rows", "joined", ""] {
+    for (migrations, step) in ["counts", "counts", "rows", "joined", ""].into_iter().enumerate() {
         let mut context = context();
         for migration in 0..migrations {
             context = match migration {
@@ -53,7 +52,6 @@ fn a_changed_type_is_refused_until_it_is_migrated() {
             Err(error) => assert!(error.to_string().contains(&format!("migrate_state({step:?}")), "{error}"),
             Ok(()) => assert_eq!(step, ""),
         }
-        migrations += 1;
     }
     let expected = ["(14, Some(-9))", "(7, Some(-9))", "(7, Some(-9))", "b: Some(-7) is number 1"];
     assert_eq!(sorted(seen.records().split_off(3)), expected);

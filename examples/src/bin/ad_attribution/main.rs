@@ -42,7 +42,7 @@ stream!(
         load_campaigns: impl Fn() -> Campaigns + Sync,
         out: Sink<Counts>,
     ) {
-        let names: Table<i64, String> = refreshed(1min, || load_campaigns());
+        let names: Table<i64, String> = refreshed(1min, load_campaigns);
         let shown: DStream<Impression<'_>> = impressions.event_time(|impression| impression.time, 30s);
         let clicked: DStream<Click<'_>> = clicks.event_time(|click| click.time, 30s);
 

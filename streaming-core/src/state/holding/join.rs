@@ -6,13 +6,13 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::timeline::Timeline;
-use super::{Entry, Group, Held, Holding, Shelf, earlier, persistent, timed, to_their_groups};
-use crate::rdd::keyed_steps::Side;
+use super::{Entry, Group, Held, Holding, Shelf, TimedShare, earlier, persistent, timed, to_their_groups};
+use crate::rdd::keyed_steps::{Side, Sided};
 use crate::rdd::narrow::per_record;
 use crate::rdd::stage::stage;
 use crate::rdd::timing::{Watermarked, held_back, unstamped};
 use crate::rdd::{Data, Key, Operator};
-use crate::state::{Persistent, Rows, Schema, Share};
+use crate::state::{Persistent, Rows, Schema};
 use crate::stored::Reader;
 use crate::{Result, Storable, Tick, Time};
 
@@ -93,7 +93,7 @@ impl Entry for Sides {
 pub(crate) fn join_within<'b, K: Key + Storable<'b>, L: Data + Storable<'b>, R: Data + Storable<'b>>(
     tick: &'b Tick,
     state: &'b mut JoinState,
-) -> impl Operator<(K, Side<L, R>), Item = (K, (L, R))> {
+) -> impl Operator<Sided<K, L, R>, Item = (K, (L, R))> {
     let matched = per_record("", |(key, (left, right)): (K, (L, Option<R>))| Some((key, (left, right?))));
     joining("join_within", false, tick, state).then(matched)
 }
@@ -102,7 +102,7 @@ pub(crate) fn join_within<'b, K: Key + Storable<'b>, L: Data + Storable<'b>, R: 
 pub(crate) fn left_outer_join_within<'b, K: Key + Storable<'b>, L: Data + Storable<'b>, R: Data + Storable<'b>>(
     tick: &'b Tick,
     state: &'b mut JoinState,
-) -> impl Operator<(K, Side<L, R>), Item = (K, (L, Option<R>))> {
+) -> impl Operator<Sided<K, L, R>, Item = (K, (L, Option<R>))> {
     joining("left_outer_join_within", true, tick, state)
 }
 
@@ -111,13 +111,13 @@ fn joining<'b, K: Key + Storable<'b>, L: Data + Storable<'b>, R: Data + Storable
     is_outer: bool,
     tick: &'b Tick,
     state: &'b mut JoinState,
-) -> impl Operator<(K, Side<L, R>), Item = (K, (L, Option<R>))> {
+) -> impl Operator<Sided<K, L, R>, Item = (K, (L, Option<R>))> {
     let after = state.bounds.after;
     let split = move |(rows, watermark)| {
         let state = state;
         state.holding.shares(rows).into_iter().map(|share| (share, watermark)).collect()
     };
-    let work = move |(share, watermark): (Share<'b, Group<Sides>, K, (Time, Side<L, R>)>, Time)| {
+    let work = move |(share, watermark): (TimedShare<'b, Sides, K, Side<L, R>>, Time)| {
         let mut found = Vec::with_capacity(share.groups.len());
         let groups = share.update(|group, _, rows| found.push(group.join(rows, watermark, is_outer)));
         groups.iter().zip(found).flat_map(|(group, found)| found.into_iter().map(|(time, it)| (time, group.read(it))))

@@ -27,6 +27,10 @@ use crate::rdd::{Operator, Pair, merged};
 use crate::stored::Reader;
 use crate::{Result, Saved, Tick, Time};
 
+/// Rows whose values come after their times.
+type TimedRows<K, V> = Rows<K, (Time, V)>;
+type TimedShare<'b, E, K, V> = Share<'b, Group<E>, K, (Time, V)>;
+
 /// What a step holds for one key.
 trait Entry: Default + Send + Sync {
     /// The step's durations. They are not stored, so a restart may change them.

@@ -3,13 +3,15 @@
 use std::time::Duration;
 
 use super::timeline::Timeline;
-use super::{Entry, Group, Held, Holding, Shelf, TimedState, earlier, persistent, timed, to_their_groups};
+use super::{
+    Entry, Group, Held, Holding, Shelf, TimedRows, TimedShare, TimedState, earlier, persistent, timed, to_their_groups,
+};
 use crate::rdd::failure::OrRaise;
 use crate::rdd::narrow::reshape;
 use crate::rdd::stage::stage;
 use crate::rdd::timing::{Watermarked, unstamped};
 use crate::rdd::{Data, Key, Operator, Pair};
-use crate::state::{Persistent, Rows, Schema, Share, StateValue};
+use crate::state::{Persistent, Schema, StateValue};
 use crate::stored::{self, Reader};
 use crate::{Result, Saved, Storable, Tick, Time};
 
@@ -141,7 +143,7 @@ where
     let now = tick.time;
     let clocked =
         reshape(move |(key, (time, value))| (key, (if goes_by == GoesBy::EventTime { time } else { now }, value)));
-    let split = move |(rows, watermark): (Vec<Rows<K, (Time, V)>>, Time)| {
+    let split = move |(rows, watermark): (Vec<TimedRows<K, V>>, Time)| {
         let state = state;
         let watermark = if goes_by == GoesBy::EventTime { watermark } else { now + Duration::from_millis(1) };
         state.latest = rows.iter().flatten().flatten().map(|row| row.value.0).fold(state.latest, Time::max);
@@ -151,7 +153,7 @@ where
         };
         state.holding.shares(rows).into_iter().map(|share| (share, Until { watermark, horizon })).collect()
     };
-    let work = move |(share, until): (Share<'b, Group<Agenda<S>>, K, (Time, V)>, Until)| {
+    let work = move |(share, until): (TimedShare<'b, Agenda<S>, K, V>, Until)| {
         let mut out = Vec::new();
         for (group, rows) in share.groups.iter_mut().zip(share.rows) {
             group.process(rows, until, &process, &mut out);
@@ -173,7 +175,7 @@ impl<S: StateValue> Group<Agenda<S>> {
     /// Takes in the rows, and calls `process` with every record and timer that the watermark has passed.
     fn process<'b, K: Key + Storable<'b>, V: Storable<'b>, U>(
         &'b mut self,
-        rows: Rows<K, (Time, V)>,
+        rows: TimedRows<K, V>,
         Until { watermark, horizon }: Until,
         process: &impl Fn(K, Option<V>, &mut TimedState<'_, S, U>),
         out: &mut Vec<(Time, U)>,
