@@ -64,6 +64,7 @@ impl<G: Graph, C: Clock, L: StreamingListener> JobScheduler<G, C, L> {
         } else {
             opened();
         }
+        status::survey(&mut self.graph, peers.process())?;
         self.graph.visit(&mut Close(peers.process()))?;
         // A run has gone well only if it has in every process.
         peers.any(false).map(drop)

@@ -116,9 +116,9 @@ pub(crate) fn enter(phase: Phase) {
     });
 }
 
-/// Looks at the sources and the state, unless that has taken too much time of late.
+/// Looks at the sources and the state.
 pub(crate) fn survey(graph: &mut impl Graph, process: Process) -> Result<()> {
-    if on_board(|board| board.allowance.is_left(board.age())) == Some(true) {
+    if is_watched() {
         let began = Instant::now();
         let survey = Survey::of(graph, process)?;
         on_board(|board| {
@@ -134,7 +134,9 @@ pub(crate) fn completed(graph: &mut impl Graph, tick: &Tick, info: &BatchInfo) -
     let BatchInfo { time, records, scheduling_delay: delay, processing_time: took, .. } = info;
     tracing::debug!(%time, records, ?delay, ?took, "batch completed");
     on_board(|board| board.end_batch(info, tick.reports.take_watermarks()));
-    survey(graph, tick.peers().process())?;
+    if on_board(|board| board.allowance.is_left(board.age())) == Some(true) {
+        survey(graph, tick.peers().process())?;
+    }
     let (peers, second) = (tick.peers(), Duration::from_secs(1));
     if peers.is_alone() || tick.is_replay() || time.floor(second) == (*time - graph.plan().interval()).floor(second) {
         return Ok(());

@@ -53,6 +53,7 @@ impl Visitor for Survey {
 pub(super) struct Allowance {
     /// How far into the run it is used up, plus [`Self::SAVED`].
     used_until: Duration,
+    last_cost: Duration,
 }
 
 impl Allowance {
@@ -65,6 +66,22 @@ impl Allowance {
     }
 
     pub fn spend(&mut self, now: Duration, cost: Duration) {
+        // One slow survey is more likely a busy machine than a large job.
+        let cost = cost.min(std::mem::replace(&mut self.last_cost, cost));
         self.used_until = self.used_until.max(now) + cost * Self::ONE_IN;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_surveys_that_keep_being_slow_are_put_off() {
+        let (mut allowance, now, slow) = (Allowance::default(), Duration::from_secs(60), Duration::from_millis(100));
+        allowance.spend(now, slow);
+        assert!(allowance.is_left(now));
+        allowance.spend(now, slow);
+        assert!(!allowance.is_left(now + Duration::from_secs(15)) && allowance.is_left(now + Duration::from_secs(16)));
     }
 }
