@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::Time;
+use crate::time::millis;
 
 /// A record that is more than this, and the lateness, ahead of its partition is a leap.
 const LONGEST_STEP: Duration = Duration::from_secs(10 * 60);
@@ -78,16 +79,19 @@ impl Progress {
 
     /// Goes along with the ordinary records at the start of `times`, and tells how many those are.
     fn follow(&mut self, times: &[Time], lateness: Duration, rules: Rules) -> usize {
-        let Some(mut reached) = self.reached.filter(|_| self.leaps.is_empty()) else { return 0 };
-        let step = rules.step();
-        let is_ordinary = |&&time: &&Time| {
-            let is_ordinary = (time >= rules.watermark) & (time >= reached - lateness) & (time <= reached + step);
-            reached = if is_ordinary { reached.max(time) } else { reached };
-            is_ordinary
-        };
-        let ordinary = times.iter().take_while(is_ordinary).count();
-        self.reached = Some(reached);
-        ordinary
+        let Some(reached) = self.reached.filter(|_| self.leaps.is_empty()) else { return 0 };
+        let (mut reached, watermark) = (reached.as_millis(), rules.watermark.as_millis());
+        let (lateness, step) = (millis(lateness), millis(rules.step()));
+        // Branches, which hardly ever go the other way, keep each record from waiting for the verdict on the last.
+        let unusual = times.iter().map(|time| time.as_millis()).position(|time| {
+            if time < watermark || time.saturating_add(lateness) < reached || time > reached + step {
+                return true;
+            }
+            reached = reached.max(time);
+            false
+        });
+        self.reached = Some(Time::from_millis(reached));
+        unusual.unwrap_or(times.len())
     }
 
     /// Takes in any record, and tells whether it is on time for this partition.

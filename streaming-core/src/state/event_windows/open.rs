@@ -41,6 +41,22 @@ impl<V: Clone> Open<V> {
         Self { spans: SmallVec::new(), due, folded, recent: None }
     }
 
+    /// Whether the last span holds `time`.
+    #[inline(always)]
+    pub fn ends_with(&self, time: Time) -> bool {
+        self.spans.last().is_some_and(|last| last.start <= time && time < last.end)
+    }
+
+    #[inline(always)]
+    pub fn add_to_last(&mut self, value: V, merge: impl Fn(V, V) -> V) {
+        if !mem::needs_drop::<V>() {
+            let Some(last) = self.spans.last_mut() else { return };
+            last.value = merge(last.value.clone(), value);
+        } else if let Some(last) = self.spans.pop() {
+            self.spans.push(Span { value: merge(last.value, value), ..last });
+        }
+    }
+
     /// Adds a span, and tells whether all are still in order. If not, they must be [sorted](Self::sort).
     #[inline]
     pub fn push(&mut self, span: Span<V>, merge: impl Fn(V, V) -> V) -> bool {

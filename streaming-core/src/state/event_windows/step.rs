@@ -83,6 +83,12 @@ impl<V: Clone> Group<V> {
         let (Self { table, queue, spans }, bucket) = (self, windows.bucket());
         let (mut unsorted, mut changed) = (Vec::new(), Vec::new());
         table.for_each_row(rows, |table, at, _, mut span| {
+            table.mark(at);
+            // Most rows are for their key's latest pane, which takes no arithmetic to find.
+            let is_fixed = !matches!(windows, Windows::Sessions(_));
+            if is_fixed && !is_early && table.get(at).is_some_and(|open| open.ends_with(span.start)) {
+                return table.update(at, |open| open.as_mut().map_or((), |open| open.add_to_last(span.value, &merge)));
+            }
             let due = windows.first_end(span.start);
             if let Windows::Sessions(gap) = windows {
                 span.end = span.end + gap;
@@ -91,7 +97,6 @@ impl<V: Clone> Group<V> {
                 span.end = span.start + bucket;
             }
             changed.extend(is_early.then_some((at, span.start)));
-            table.mark(at);
             table.update(at, |open| {
                 let open = open.get_or_insert_with(|| Open::new(Time::MAX, 0));
                 if due < open.due {
