@@ -47,18 +47,20 @@ fn the_counts_equal_those_of_sql_across_kills() {
     let checkpoint = tempfile::tempdir().unwrap();
     let topics = ["--impressions", &impressions.name, "--clicks", &clicks.name];
     let servers = ["--brokers", &clicks.brokers, "--postgres", &database.url];
-    let start = || {
-        Job::start(BINARY, topics.iter().chain(&servers).chain(&["--checkpoint", checkpoint.path().to_str().unwrap()]))
+    let start = |processes| {
+        let setup = ["--checkpoint", checkpoint.path().to_str().unwrap(), "--processes", processes];
+        Job::start(BINARY, topics.iter().chain(&servers).chain(&setup))
     };
     let written = || database.query("SELECT * FROM campaign_minutes ORDER BY 1, 2");
 
-    // A stop leaves the join's records in a checkpoint, and each kill leaves more in the log.
+    // A stop leaves the join's records in a checkpoint, and each kill leaves more in the log, for another number of
+    // processes too.
     arrive(0..15);
-    let mut job = start();
+    let mut job = start("1");
     job.run_until("the first minutes are written", || !written().is_empty());
     job.stop();
-    for minutes in [15..25, 25..35] {
-        let (before, mut job) = (written().len(), start());
+    for (minutes, processes) in [(15..25, "1"), (25..35, "3")] {
+        let (before, mut job) = (written().len(), start(processes));
         arrive(minutes);
         job.run_until("more minutes are written", || written().len() > before);
         job.kill();
@@ -68,7 +70,7 @@ fn the_counts_equal_those_of_sql_across_kills() {
     let later = [r#"{"id": "later", "impression": "none", "campaign": 9, "time": 1700009000000}"#; 4];
     (0..3).for_each(|partition| impressions.write_with(&producer, partition, later));
     (0..2).for_each(|partition| clicks.write_with(&producer, partition, later));
-    let (expected, mut job) = (database.query(EXPECTED), start());
+    let (expected, mut job) = (database.query(EXPECTED), start("2"));
     job.run_until("all minutes are written", || written().len() >= expected.len());
     job.stop();
     assert_eq!(written(), expected);
@@ -80,6 +82,16 @@ fn the_sample_accounts_for_each_impression_once() {
     let printed = run(BINARY, [""; 0]);
     let counts = printed.split_whitespace().filter_map(|word| word.parse::<u64>().ok());
     assert_eq!((printed.lines().count(), counts.sum()), (15 * 3, 15 * 300), "{printed}");
+}
+
+#[test]
+fn three_processes_give_the_counts_of_one() {
+    let [one, three] = ["1", "3"].map(|processes| {
+        let mut lines: Vec<_> = run(BINARY, ["--processes", processes]).lines().map(str::to_owned).collect();
+        lines.sort();
+        lines
+    });
+    assert_eq!((one.len(), &one), (15 * 3, &three));
 }
 
 #[test]

@@ -2,12 +2,11 @@
 
 mod sample;
 
-use std::path::PathBuf;
-
 use clap::Parser;
 use serde::{Deserialize, Serialize};
 use streaming_core::BoxError;
 use streaming_core::prelude::*;
+use streaming_examples::Setup;
 
 #[derive(Clone, Deserialize)]
 struct Impression<'a> {
@@ -82,12 +81,8 @@ struct Options {
     /// The topic of clicks: JSON with `impression` and `time`.
     #[arg(long, value_name = "TOPIC", default_value = "clicks", requires = "brokers")]
     clicks: String,
-    /// Keep the state and the positions here, so that each record counts exactly once.
-    #[arg(long, value_name = "DIR")]
-    checkpoint: Option<PathBuf>,
-    /// Serve the live page here, such as at 127.0.0.1:4040.
-    #[arg(long, value_name = "HOST:PORT")]
-    page: Option<String>,
+    #[command(flatten)]
+    setup: Setup,
     /// How many minutes of sample data to make.
     #[arg(long, value_name = "MINUTES", default_value_t = 15, conflicts_with = "brokers")]
     sample: u64,
@@ -96,8 +91,7 @@ struct Options {
 fn main() -> Result<(), streaming_core::Error> {
     tracing_subscriber::fmt().with_writer(std::io::stderr).init();
     let options = Options::parse();
-    let context = options.checkpoint.into_iter().fold(StreamingContext::new(), StreamingContext::checkpoint);
-    let context = context.listener(options.page.map(web::serve_at).transpose()?);
+    let context = options.setup.context()?;
     let Some((brokers, url)) = options.brokers.zip(options.postgres) else {
         let [impressions, clicks] = sample::minutes(options.sample).map(|batches| memory::source(batches).json());
         let out = memory::for_each(sample::print);

@@ -2,13 +2,12 @@
 
 mod sample;
 
-use std::path::PathBuf;
-
 use clap::Parser;
 use serde::{Deserialize, Serialize};
 use streaming_core::decode::{Json, Text};
 use streaming_core::kafka::Message;
 use streaming_core::prelude::*;
+use streaming_examples::Setup;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Customer<'a> {
@@ -64,12 +63,8 @@ struct Options {
     /// The topic to write to, keyed by customer.
     #[arg(long, value_name = "TOPIC", default_value = "enriched-orders", requires = "brokers")]
     out: String,
-    /// Keep the table and the positions here, so that each order is written exactly once.
-    #[arg(long, value_name = "DIR")]
-    checkpoint: Option<PathBuf>,
-    /// Serve the live page here, such as at 127.0.0.1:4040.
-    #[arg(long, value_name = "HOST:PORT")]
-    page: Option<String>,
+    #[command(flatten)]
+    setup: Setup,
     /// How many sample orders to make.
     #[arg(long, value_name = "N", default_value_t = 20, conflicts_with = "brokers")]
     sample: u64,
@@ -78,8 +73,7 @@ struct Options {
 fn main() -> Result<(), streaming_core::Error> {
     tracing_subscriber::fmt().with_writer(std::io::stderr).init();
     let options = Options::parse();
-    let context = options.checkpoint.into_iter().fold(StreamingContext::new(), StreamingContext::checkpoint);
-    let context = context.listener(options.page.map(web::serve_at).transpose()?);
+    let context = options.setup.context()?;
     let Some(brokers) = options.brokers else {
         let (changes, orders) = (sample::changes(options.sample), sample::orders(options.sample));
         let (changes, orders) = (memory::source(changes.chunks(1000)), memory::source(orders.chunks(1000)));

@@ -5,7 +5,6 @@ mod rules;
 mod sample;
 
 use std::net::SocketAddr;
-use std::path::PathBuf;
 
 use clap::Parser;
 use hyper::StatusCode;
@@ -13,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use streaming_core::prelude::*;
 use streaming_core::{BoxError, ReadError, Running, StateReader};
+use streaming_examples::Setup;
 use tokio::sync::mpsc;
 
 use self::http::{Client, Reply};
@@ -79,6 +79,7 @@ async fn serve_users(address: SocketAddr, job: &Running) -> Result<String, BoxEr
 
 /// Finds suspicious orders and payments. Without options it prints what it finds in sample data, and ends.
 #[derive(Parser)]
+#[command(mut_group("Setup", |setup| setup.requires("brokers")))]
 struct Options {
     /// Read from and write to this Kafka cluster instead, until stopped.
     #[arg(long, value_name = "HOST:PORT")]
@@ -92,12 +93,8 @@ struct Options {
     /// The topic for alerts.
     #[arg(long, value_name = "TOPIC", default_value = "alerts", requires = "brokers")]
     alerts: String,
-    /// Keep positions and state here, and write each result exactly once.
-    #[arg(long, value_name = "DIR", requires = "brokers")]
-    checkpoint: Option<PathBuf>,
-    /// Serve the live page here, such as at 127.0.0.1:4040.
-    #[arg(long, value_name = "HOST:PORT", requires = "brokers")]
-    page: Option<String>,
+    #[command(flatten)]
+    setup: Setup,
     /// A service that answers `GET /score/USER/CENTS` with a number, in place of the built-in one.
     #[arg(long, value_name = "URL")]
     scorer: Option<String>,
@@ -122,11 +119,7 @@ async fn service(options: Options) -> Result<(), BoxError> {
     let events = kafka::source(&brokers, [options.events]).json();
     let [sessions, alerts] = [options.sessions, options.alerts].map(|topic| kafka::sink(&brokers, topic).json());
     // This service has no use of its own for signals.
-    let mut context =
-        StreamingContext::new().handle_signals(true).listener(options.page.map(web::serve_at).transpose()?);
-    if let Some(directory) = options.checkpoint {
-        context = context.checkpoint(directory);
-    }
+    let context = options.setup.context()?.handle_signals(true);
     let job = context.start_async(fraud(events, scorer, sessions, alerts)).await?;
     println!("try {}/users/1", serve_users(options.listen, &job).await?);
     Ok(job.await?)

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use streaming_core::aggregate::{Distinct, Mean, Quantiles, TopK};
 use streaming_core::prelude::*;
 use streaming_core::{BoxError, rfc3339};
+use streaming_examples::Setup;
 
 use self::access_log::{AccessLog, Hit};
 
@@ -72,6 +73,7 @@ fn alert(Health { until, endpoint, requests, error_rate, p99_millis, clients }: 
 
 /// Prints an alert for each endpoint at which over 5% of requests fail. Without options it reads a sample log.
 #[derive(Parser)]
+#[command(mut_group("Setup", |setup| setup.requires("log")))]
 struct Options {
     /// Follow this log through its rotations. Lines are in the combined format, with the seconds taken at the end.
     #[arg(long, value_name = "FILE", requires = "out")]
@@ -79,12 +81,8 @@ struct Options {
     /// Write JSON lines into the folders `health`, `busiest` and `bad` of this directory.
     #[arg(long, value_name = "DIR", requires = "log")]
     out: Option<PathBuf>,
-    /// Keep progress here, and go on from it after a stop or a crash.
-    #[arg(long, value_name = "DIR", requires = "log")]
-    checkpoint: Option<PathBuf>,
-    /// Serve the live page here, such as at 127.0.0.1:4040.
-    #[arg(long, value_name = "HOST:PORT", requires = "log")]
-    page: Option<String>,
+    #[command(flatten)]
+    setup: Setup,
     /// End once the log has been read to its end.
     #[arg(long, requires = "log")]
     once: bool,
@@ -101,12 +99,11 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(Options { log, out, checkpoint, page, once }: Options) -> Result<(), BoxError> {
+fn run(Options { log, out, setup, once }: Options) -> Result<(), BoxError> {
     let Some((log, out)) = log.zip(out) else { return run_on_sample() };
     let [health, busiest, bad] = ["health", "busiest", "bad"].map(|name| files::sink(out.join(name)).json_lines());
     let graph = log_alerts(files::follow(log).decode(AccessLog), health, busiest, bad);
-    let context = checkpoint.into_iter().fold(StreamingContext::new(), StreamingContext::checkpoint);
-    let context = context.listener(page.map(web::serve_at).transpose()?);
+    let context = setup.context()?;
     if once { Ok(context.run_until_caught_up(graph)?) } else { Ok(context.start(graph)?.await_termination()?) }
 }
 
