@@ -65,10 +65,13 @@ pub(super) fn deal<'b, T: Send>(
     Ok(lists)
 }
 
-/// Sends packed blocks, and gives those that arrive with their senders' indexes, in order.
+/// A packed block, after the index of its sender.
+type Arrived<'b> = (usize, Block<&'b [u8]>);
+
+/// Sends packed blocks, and gives those that arrive, in the order of their senders.
 ///
 /// In a packet, each block follows its slot, branch, number of records and length, which are `u64`s.
-pub(super) fn send(tick: &Tick, blocks: Vec<Block<Vec<u8>>>, slots: usize) -> Result<Vec<(usize, Block<&[u8]>)>> {
+pub(super) fn send(tick: &Tick, blocks: Vec<Block<Vec<u8>>>, slots: usize) -> Result<Vec<Arrived<'_>>> {
     let mut packets = vec![Vec::new(); tick.peers.count()];
     for Block { slot, branch, records, content } in blocks {
         let packet = &mut packets[tick.peers.process().owner(slot, slots)];

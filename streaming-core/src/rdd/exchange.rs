@@ -3,7 +3,6 @@
 use super::blocks::{Block, deal};
 use super::digest::Digest;
 use super::failure::OrRaise;
-pub(crate) use super::leader::to_leader;
 use super::map_side::MapSide;
 use super::place::StandIn;
 use super::portable::{Portable, pack, unpack};
