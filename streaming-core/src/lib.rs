@@ -28,6 +28,7 @@ mod source;
 mod state;
 pub mod status;
 mod stored;
+mod sync;
 pub mod testing;
 mod tick;
 mod time;

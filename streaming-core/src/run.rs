@@ -1,11 +1,12 @@
 //! What sources and sinks are told about the run they are part of.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crossbeam::channel::{self, Receiver, RecvTimeoutError, Sender, TryRecvError};
 
 use crate::reads::Reads;
+use crate::sync::lock;
 use crate::{Error, Process, Result};
 
 /// One run of a pipeline, from its start to its end.
@@ -55,14 +56,14 @@ impl Default for Stop {
 impl Stop {
     /// Asks the run to stop, and returns at once.
     pub fn request(&self) {
-        self.sender.lock().unwrap_or_else(PoisonError::into_inner).take();
-        self.follower.lock().unwrap_or_else(PoisonError::into_inner).take().inspect(Self::request);
+        lock(&self.sender).take();
+        lock(&self.follower).take().inspect(Self::request);
     }
 
     /// A handle that is requested with this one, and can be by itself. It takes the place of the last such.
     pub(crate) fn follower(&self) -> Self {
         let follower = Self::default();
-        *self.follower.lock().unwrap_or_else(PoisonError::into_inner) = Some(follower.clone());
+        *lock(&self.follower) = Some(follower.clone());
         if self.is_requested() {
             follower.request();
         }

@@ -1,16 +1,18 @@
 //! What the steps of a pipeline know of the batch they are in.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use bumpalo_herd::Herd;
 
 use crate::peers::Peers;
 use crate::status::Reports;
-use crate::{Saved, Time};
+use crate::sync::lock;
+use crate::{Saved, Stop, Time};
 
-/// One batch's place in time.
+/// One batch: its place in time, and what its steps share.
+#[derive(Default)]
 pub struct Tick {
     /// The batch's time.
     pub time: Time,
@@ -18,12 +20,13 @@ pub struct Tick {
     pub(crate) zero: Time,
     /// Whether this is an empty batch after all input that there will ever be, which closes every window.
     pub(crate) is_end: bool,
-    bad_records: AtomicU64,
-    outliers: AtomicU64,
+    pub(crate) bad_records: Counter,
+    pub(crate) late_records: Counter,
+    pub(crate) outliers: Counter,
     pub(crate) reports: Reports,
     pub(crate) peers: Peers,
     /// For steps that wait.
-    pub(crate) stop: Option<crate::Stop>,
+    pub(crate) stop: Option<Stop>,
     /// What other processes sent, which records borrow.
     received: Herd,
     pub(crate) logging: Logging,
@@ -51,20 +54,7 @@ impl std::fmt::Debug for Tick {
 
 impl Tick {
     pub(crate) fn new(time: Time, zero: Time) -> Self {
-        let (bad_records, reports, peers, received, logging, notes) = Default::default();
-        Self {
-            time,
-            zero,
-            is_end: false,
-            outliers: AtomicU64::new(0),
-            stop: None,
-            bad_records,
-            reports,
-            peers,
-            received,
-            logging,
-            notes,
-        }
+        Self { time, zero, ..Self::default() }
     }
 
     pub(crate) fn peers(&self) -> &Peers {
@@ -87,7 +77,7 @@ impl Tick {
     /// Has `note` logged before any sink commits what is computed from here on, and by the end of the batch.
     pub(crate) fn note(&self, step: &str, note: Saved) {
         if self.keeps_notes() {
-            self.notes.lock().unwrap_or_else(PoisonError::into_inner).push((step.to_owned(), note));
+            lock(&self.notes).push((step.to_owned(), note));
         }
     }
 
@@ -98,7 +88,7 @@ impl Tick {
     }
 
     pub(crate) fn take_notes(&self) -> Vec<Note> {
-        std::mem::take(&mut self.notes.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut lock(&self.notes))
     }
 
     /// Whether a stream with this slide has a batch now.
@@ -110,20 +100,18 @@ impl Tick {
     pub(crate) fn next(&self, period: Duration) -> Time {
         self.time.ceil(period, self.zero)
     }
+}
 
-    pub(crate) fn count_bad_records(&self, records: u64) {
-        self.bad_records.fetch_add(records, Ordering::Relaxed);
+/// A number of records, which any task can add to.
+#[derive(Default)]
+pub(crate) struct Counter(AtomicU64);
+
+impl Counter {
+    pub fn add(&self, records: u64) {
+        self.0.fetch_add(records, Ordering::Relaxed);
     }
 
-    pub(crate) fn count_outliers(&self, records: u64) {
-        self.outliers.fetch_add(records, Ordering::Relaxed);
-    }
-
-    pub(crate) fn outliers(&self) -> u64 {
-        self.outliers.load(Ordering::Relaxed)
-    }
-
-    pub(crate) fn bad_records(&self) -> u64 {
-        self.bad_records.load(Ordering::Relaxed)
+    pub fn get(&self) -> u64 {
+        self.0.load(Ordering::Relaxed)
     }
 }

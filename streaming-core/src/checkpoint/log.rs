@@ -3,7 +3,7 @@
 //! A segment's header says how much of it is known to be durable. That tells damage, which is an error, from the torn
 //! end of a write that nothing has acted on, which is ignored.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
@@ -13,6 +13,7 @@ use super::manifest::Manifest;
 use crate::Result;
 use crate::status::{self, Work};
 use crate::stored::{self, Reader};
+use crate::sync::lock;
 
 const VERSION: &str = "streaming-log-1\n";
 /// A length and a checksum.
@@ -92,7 +93,7 @@ impl Log {
     }
 
     fn lock(&self) -> MutexGuard<'_, Segment> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::io;
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
@@ -12,6 +12,7 @@ use socket2::{Domain, Socket, Type};
 
 use super::lobby::Entrance;
 use super::{Cluster, spawn};
+use crate::sync::lock;
 use crate::{Error, Result};
 
 /// Past this many callers that have proved nothing yet, the oldest is dropped, so that silent ones keep no peer out.
@@ -44,7 +45,7 @@ impl Door {
 
     /// Sends callers to `entrance`, or away.
     pub fn lead_to(&self, entrance: Option<Entrance>) {
-        *self.shared.entrance.lock().unwrap_or_else(PoisonError::into_inner) = entrance;
+        *lock(&self.shared.entrance) = entrance;
     }
 }
 
@@ -77,7 +78,7 @@ fn admit(listener: &TcpListener, shared: &Shared) {
             thread::sleep(Duration::from_millis(50));
             continue;
         };
-        let Some(entrance) = shared.entrance.lock().unwrap_or_else(PoisonError::into_inner).clone() else { continue };
+        let Some(entrance) = lock(&shared.entrance).clone() else { continue };
         unproven.retain(|socket| socket.strong_count() > 0);
         if unproven.len() >= MOST_UNPROVEN {
             unproven.pop_front().and_then(|oldest| oldest.upgrade()).map(|oldest| oldest.shutdown(Shutdown::Both));

@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::lines::{BLOCK_BYTES, Block, Cutter, Framing, HEAD_BYTES, MAX_RECORD_BYTES, Piece, count_lines};
 pub use super::lines::{Blocks, Lines};
 use crate::decode::{Bytes, Decode, Json, Text};
+use crate::sync::lock;
 use crate::{Backoff, DeadLetter, Error, Input, Request, Result, Run, Saved, Source, Stop};
 
 /// Connects to `address`, as `host:port`, and reads lines of text. Connects again whenever the connection ends.
@@ -100,7 +101,7 @@ struct Held {
 
 impl Inbox {
     fn lock(&self) -> MutexGuard<'_, Held> {
-        self.held.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.held)
     }
 
     fn wait_while(&self, condition: impl FnMut(&mut Held) -> bool) -> MutexGuard<'_, Held> {

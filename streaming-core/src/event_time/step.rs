@@ -37,7 +37,7 @@ fn judging<'b, T: Data, S: Timestamp>(
             let outliers: u64 = verdicts.iter().map(|verdicts| verdicts.outliers).sum();
             let (name, time) = (&clock.name, last.outlier);
             tracing::warn!("`{name}`: {outliers} records are dated far ahead of the rest, such as at {time}");
-            tick.count_outliers(outliers);
+            tick.outliers.add(outliers);
         }
         if verdicts.iter().any(|verdicts| !verdicts.set_aside.is_empty()) {
             let parts = parts.iter_mut().zip(verdicts).collect();
@@ -121,7 +121,7 @@ pub struct Late<T>(Arc<OnceLock<(Vec<Vec<T>>, Warning)>>);
 impl<T> Late<T> {
     fn fill(&self, partitions: Vec<Vec<T>>, stream: &str, tick: &Tick) {
         let (records, time) = (partitions.iter().map(Vec::len).sum::<usize>(), tick.time);
-        tick.count_late_records(records as u64);
+        tick.late_records.add(records as u64);
         let text = format!(
             "{records} late records are left out of `{stream}` in the batch at {time}: allow more lateness, or read \
              `{stream}.late_records()`"

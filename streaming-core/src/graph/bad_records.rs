@@ -42,7 +42,7 @@ fn counting<T: Data>(tick: &Tick) -> impl Operator<Tried<T>, Item = Tried<T>> {
         if let Some(first) = bad.next() {
             let records = 1 + bad.count() as u64;
             tracing::warn!("{records} bad records in the batch at {}; the first is {first}", tick.time);
-            tick.count_bad_records(records);
+            tick.bad_records.add(records);
             crate::status::bad_records(tick.time, records, first);
         }
         partitions

@@ -76,21 +76,10 @@ pub struct NamedState<P> {
     pub state: P,
 }
 
-/// Holds for all state, and exists for its message.
-#[diagnostic::on_unimplemented(
-    message = "this step's state cannot go into checkpoints",
-    label = "keeps state",
-    note = "derive `Clone`, `Serialize` and `Deserialize` for what it keeps"
-)]
-pub trait Kept: Persistent {}
-
-#[diagnostic::do_not_recommend]
-impl<P: Persistent> Kept for P {}
-
 impl<P> NamedState<P> {
     pub fn accept(&mut self, visitor: &mut impl Visitor) -> Result<()>
     where
-        P: Kept,
+        P: Persistent,
     {
         catch(|| visitor.state(&self.name, &mut self.state)).flatten().map_err(|error| error.in_stream(&self.name))
     }

@@ -2,12 +2,13 @@
 
 use std::convert::{Infallible, identity};
 use std::mem;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use crate::rdd::map_side::{Fold, Partitions};
 use crate::rdd::stage::{computed, stage};
 use crate::rdd::timing::{current, unstamped};
 use crate::rdd::{Data, Operator, Rdd};
+use crate::sync::lock;
 use crate::{Tick, Time};
 
 /// A record for this way, or for one of the others. The last has [`Infallible`] for those.
@@ -76,7 +77,7 @@ fn taking<W: Ways, T: Data>(
     select: impl Fn(&mut W::Lists) -> &mut Vec<(Time, T)> + Send,
 ) -> impl Operator<Routed<W>, Item = T> {
     let split = move |partitions: Vec<Vec<Routed<W>>>| {
-        let take = |Routed(lists)| mem::take(select(&mut lists.lock().unwrap_or_else(PoisonError::into_inner)));
+        let take = |Routed(lists)| mem::take(select(&mut lock(&lists)));
         partitions.into_iter().flatten().map(take).collect()
     };
     computed("way", Partitions, split).then(unstamped())

@@ -43,7 +43,7 @@ impl StandIn {
     }
 
     pub fn is_active() -> bool {
-        WRITERS.get().is_some()
+        WRITERS.get() > Some(1)
     }
 }
 

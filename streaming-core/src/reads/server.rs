@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 use std::mem;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use futures_channel::oneshot;
@@ -11,6 +11,7 @@ use super::{Address, ReadError};
 use crate::graph::{Graph, Visitor};
 use crate::rdd::shuffle::GROUPS;
 use crate::state::{Persistent, group_of_saved};
+use crate::sync::lock;
 use crate::{Clock, Error, Process, Result, Run, Saved, Stop, Time};
 
 type Answer = Result<Option<Saved>, ReadError>;
@@ -91,7 +92,7 @@ impl Reads {
     }
 
     fn lock(&self) -> MutexGuard<'_, Queue> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 

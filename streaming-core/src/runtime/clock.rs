@@ -1,10 +1,11 @@
 //! Where ticks come from.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant, SystemTime};
 
 use crossbeam::channel::{self, Sender, select};
 
+use crate::sync::lock;
 use crate::{Stop, Time};
 
 /// The time that a run goes by.
@@ -66,7 +67,7 @@ impl ManualClock {
     }
 
     fn lock(&self) -> MutexGuard<'_, Manual> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 

@@ -24,13 +24,13 @@ pub(super) struct JobGenerator<C> {
     pace: Pace,
     /// Its `last` is the last batch that was cut.
     pub timeline: Timeline,
-    phase: Phase,
+    intake: Intake,
     loading: Loading,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Phase {
-    Running,
+enum Intake {
+    Open,
     /// The run takes no more input than its sources have already accepted.
     Stopping,
     /// The same, because all input is done.
@@ -57,7 +57,7 @@ impl<C: Clock> JobGenerator<C> {
     pub fn new(clock: C, run: Run, max_batch_bytes: usize) -> Self {
         let (pace, zero) = (Pace::new(run.interval, max_batch_bytes), Time::default());
         let timeline = Timeline { zero, last: zero, interval: run.interval, lead: Duration::ZERO };
-        Self { clock, run, peers: Peers::default(), pace, timeline, phase: Phase::Running, loading: Loading::default() }
+        Self { clock, run, peers: Peers::default(), pace, timeline, intake: Intake::Open, loading: Loading::default() }
     }
 
     /// Starts at the present, as a job without a past does.
@@ -65,7 +65,7 @@ impl<C: Clock> JobGenerator<C> {
         (self.run.process, self.run.checkpoint, self.peers) = (peers.process(), checkpoint, peers);
         let zero = self.agreed_now()?.floor(self.run.interval);
         self.timeline = Timeline { zero, last: zero, interval: self.run.interval, lead: Duration::ZERO };
-        (self.phase, self.loading) = (Phase::Running, Loading::default());
+        (self.intake, self.loading) = (Intake::Open, Loading::default());
         Ok(())
     }
 
@@ -119,8 +119,8 @@ impl<C: Clock> JobGenerator<C> {
 
     /// Without a checkpoint no input can follow that of a run until caught up, and one more batch tells event time so.
     fn end_of_input(&mut self, graph: &mut impl Graph, time: Time) -> Result<Option<Submitted>> {
-        let phase = std::mem::replace(&mut self.phase, Phase::Stopping);
-        if phase != Phase::CaughtUp || self.run.checkpoint.is_some() || !graph.plan().has_event_time() {
+        let intake = std::mem::replace(&mut self.intake, Intake::Stopping);
+        if intake != Intake::CaughtUp || self.run.checkpoint.is_some() || !graph.plan().has_event_time() {
             return Ok(None);
         }
         let mut tick = self.tick(time, Logging::Off);
@@ -167,7 +167,7 @@ impl<C: Clock> JobGenerator<C> {
     /// Returns when the batch at `time` fell due, or `None` if there is to be no such batch.
     fn wait_for(&mut self, time: Time, graph: &mut impl Graph) -> Result<Option<Duration>> {
         let (due, process) = (self.due(time), self.run.process);
-        if self.phase == Phase::Running {
+        if self.intake == Intake::Open {
             if !self.run.until_caught_up {
                 if self.now() + self.run.interval / 2 < due {
                     self.pace.note_time_to_spare();
@@ -179,12 +179,12 @@ impl<C: Clock> JobGenerator<C> {
             let everyone = self.peers.all((self.run.stop.is_requested(), goes_on))?;
             if everyone.iter().any(|&(is_stopping, _)| is_stopping) {
                 self.run.stop.request();
-                self.phase = Phase::Stopping;
+                self.intake = Intake::Stopping;
             } else if everyone.iter().all(|&(_, goes_on)| !goes_on) {
-                self.phase = Phase::CaughtUp;
+                self.intake = Intake::CaughtUp;
             }
         }
-        if self.phase == Phase::Running {
+        if self.intake == Intake::Open {
             return Ok(Some(if self.run.until_caught_up { self.now() } else { due }));
         }
         let holds_records = any_input(graph, process, Question::HoldsRecordsWhenSealed)?;

@@ -176,9 +176,9 @@ impl<G: Graph, C: Clock, L: StreamingListener> JobScheduler<G, C, L> {
         batch.info.processing_time = started.elapsed();
         batch.info.bytes_sent = self.generator.peers.traffic().1 - sent;
         batch.info.jobs = batch.jobs.jobs();
-        batch.info.bad_records = batch.jobs.tick.bad_records();
-        batch.info.late_records = batch.jobs.tick.late_records();
-        batch.info.outliers = batch.jobs.tick.outliers();
+        batch.info.bad_records = batch.jobs.tick.bad_records.get();
+        batch.info.late_records = batch.jobs.tick.late_records.get();
+        batch.info.outliers = batch.jobs.tick.outliers.get();
 
         self.generator.completed(batch);
         status::completed(&mut self.graph, &batch.jobs.tick, &batch.info)?;

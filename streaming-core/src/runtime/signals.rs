@@ -1,12 +1,13 @@
 //! Turns SIGINT and SIGTERM into a graceful stop, for as long as a thread waits for a run.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::thread;
 
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
 
+use crate::sync::lock;
 use crate::{Error, Result, Stop};
 
 /// The runs that are waited for, once signals have been taken over. A handler cannot be removed again, so with no run
@@ -50,5 +51,5 @@ fn listen() -> std::io::Result<()> {
 }
 
 fn waited_for() -> MutexGuard<'static, Option<Vec<Stop>>> {
-    WAITED_FOR.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&WAITED_FOR)
 }

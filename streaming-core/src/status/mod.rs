@@ -43,8 +43,3 @@ pub(crate) use self::reports::Reports;
 pub use self::reports::Watermark;
 pub use self::timesheet::{Step, Work};
 pub use crate::graph::plan::Role;
-
-/// Figures are still worth showing after a panic.
-pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

@@ -4,7 +4,8 @@ use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::board::Board;
-use super::{Phase, Status, lock};
+use super::{Phase, Status};
+use crate::sync::lock;
 use crate::{Plan, Result, StreamingListener};
 
 /// A handle on one run's figures, which stay readable after it has ended.

@@ -1,11 +1,10 @@
 //! What steps tell of a batch while it runs.
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde::{Deserialize, Serialize};
 
-use super::lock;
+use crate::sync::lock;
 use crate::{Tick, Time};
 
 /// How far event time has come at one step.
@@ -23,7 +22,6 @@ pub struct Watermark {
 /// One batch's reports.
 #[derive(Default)]
 pub(crate) struct Reports {
-    late_records: AtomicU64,
     watermarks: Mutex<Vec<Watermark>>,
 }
 
@@ -34,15 +32,6 @@ impl Reports {
 }
 
 impl Tick {
-    /// Counts records that came behind the watermark.
-    pub(crate) fn count_late_records(&self, records: u64) {
-        self.reports.late_records.fetch_add(records, Ordering::Relaxed);
-    }
-
-    pub(crate) fn late_records(&self) -> u64 {
-        self.reports.late_records.load(Ordering::Relaxed)
-    }
-
     /// Tells a step's watermark after this batch. `held_by` is called only if the job is watched.
     pub(crate) fn report_watermark(&self, step: &str, time: Option<Time>, held_by: impl FnOnce() -> String) {
         if super::is_watched() {

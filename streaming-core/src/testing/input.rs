@@ -1,10 +1,11 @@
 //! An input that, like a broker, outlives the runs that read it.
 
 use std::mem;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use crate::connectors::memory::Feed;
 use crate::memory::Values;
+use crate::sync::lock;
 use crate::{Error, Request, Result, Run, Saved};
 
 /// An input without records yet.
@@ -34,7 +35,7 @@ impl<T> TestInput<T> {
     }
 
     fn lock(&self) -> MutexGuard<'_, History<T>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 

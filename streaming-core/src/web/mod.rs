@@ -24,7 +24,8 @@ use std::sync::Arc;
 
 use self::routes::Site;
 use self::server::Server;
-use crate::status::{Monitor, Status, lock};
+use crate::status::{Monitor, Status};
+use crate::sync::lock;
 use crate::{Error, Result, StreamingListener};
 
 /// Spark's port, and those after it.

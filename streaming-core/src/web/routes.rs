@@ -8,7 +8,8 @@ use std::sync::Mutex;
 use httparse::Request;
 
 use super::metrics;
-use crate::status::{Phase, Watcher, lock};
+use crate::status::{Phase, Watcher};
+use crate::sync::lock;
 
 #[derive(Debug, Default)]
 pub(super) struct Site {

@@ -1,7 +1,7 @@
 //! What the source's and the sink's clients share: logs, errors and first contact.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use rdkafka::Message as _;
@@ -13,6 +13,7 @@ use rdkafka::producer::{DeliveryResult, ProducerContext};
 
 use super::native::{self, Topic};
 use super::settings::Settings;
+use crate::sync::lock;
 use crate::{Backoff, Error, Result, Stop};
 
 /// How long a broker may take to answer one request.
@@ -20,10 +21,6 @@ pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// How long the start waits when every broker refuses the connection.
 const REFUSED_TIMEOUT: Duration = Duration::from_secs(2);
-
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// Ends a wait for the brokers once the run has been stopping for [`Backoff::GRACE`].
 pub(super) struct StopDeadline {

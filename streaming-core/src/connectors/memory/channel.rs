@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::values::{Feed, Values};
+use crate::sync::lock;
 use crate::{Error, Request, Result, Run, Saved};
 
 /// A sender, and a source whose batches are what was sent since the last tick, up to `capacity` values.
@@ -33,7 +34,7 @@ struct Queue<T> {
 
 impl<T> Shared<T> {
     fn lock(&self) -> MutexGuard<'_, Queue<T>> {
-        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.queue)
     }
 
     /// Refuses all further values, and returns whether any are left.

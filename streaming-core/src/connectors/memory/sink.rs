@@ -1,11 +1,12 @@
 //! Sinks that collect records, or hand them to a closure.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::sync::lock;
 use crate::{Outcome, Output, Result, Run, Saved, Sink, Time};
 
 /// A sink that collects records, and a handle to read them by.
@@ -65,7 +66,7 @@ impl<T> Collected<T> {
     }
 
     fn lock(&self) -> MutexGuard<'_, Store<T>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 

@@ -4,11 +4,11 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use super::super::client::lock;
 use super::super::packed::Raw;
 use super::position::Partition;
 use crate::Error;
 use crate::status::{Lag, Unit};
+use crate::sync::lock;
 
 /// Chunks have one capacity, so that any partition can reuse any of them.
 const CHUNK_CAPACITY: usize = 16 << 10;
