@@ -29,7 +29,7 @@ def steps(suite: "Suite") -> None:
     suite.run(f"mypy --strict --config-file tests/tooling/mypy.ini {python}")
 
     with running(Kafka), running(Postgres), running(S3):
-        suite.run("cargo test --workspace --all-features --lib --bins --tests -- --include-ignored")
+        suite.run("cargo test --workspace --all-features --lib --bins --tests --no-fail-fast -- --include-ignored")
         suite.run("cargo test --workspace --all-features --doc")
 
     for layout in ("--threads 1", "--threads 2", "--threads 7", "--processes 3"):

@@ -214,7 +214,7 @@ fn a_cluster_gives_the_same() {
         let peers = ports.map(|port| port.local_addr().unwrap());
         let process = |index| {
             let (out, late) = (testing::output::<(bool, Row)>(), testing::output::<Event>());
-            let context = testing::context().cluster(Cluster::new(index, &peers).unwrap());
+            let context = testing::context().cluster(Cluster::new(index, peers).unwrap());
             context.run_until_caught_up(job(script.clone(), sizes, out.sink(), late.sink())).unwrap();
             (out.take(), late.take())
         };

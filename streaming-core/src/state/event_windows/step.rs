@@ -21,6 +21,9 @@ use crate::{Storable, Tick, Time};
 
 const MILLISECOND: Duration = Duration::from_millis(1);
 
+/// One task's groups, and the spans that have come for them.
+type Spans<'b, K, C> = Share<'b, Group<C>, InBucket<K>, Span<C>>;
+
 /// Each window's value as it closes, with its last millisecond for an event time.
 pub(super) fn windowed<'b, T: Pair<Key = K, Value = V>, K: Key + Storable<'b>, V, C: StateValue>(
     tick: &'b Tick,
@@ -50,7 +53,7 @@ pub(super) fn windowed<'b, T: Pair<Key = K, Value = V>, K: Key + Storable<'b>, V
         let due = due.map(|group| group.table.live()).sum();
         Share::split(&mut state.groups, rows, due).into_iter().map(|share| (share, watermark)).collect()
     };
-    let work = move |(share, watermark): (Share<'b, Group<C>, InBucket<K>, Span<C>>, Time)| {
+    let work = move |(share, watermark): (Spans<'b, K, C>, Time)| {
         let (first, mut results) = (share.first, Vec::new());
         let groups = share.update(|group, number, rows| {
             let mut emit = |at, window, value| results.push((number - first, at, window, value));

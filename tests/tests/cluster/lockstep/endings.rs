@@ -24,7 +24,9 @@ stream!(
     }
 );
 
-fn run(batches: [[u32; 3]; 3]) -> Vec<(Result<(), String>, Vec<(u32, u32)>)> {
+type Sums = Vec<(u32, u32)>;
+
+fn run(batches: [[u32; 3]; 3]) -> Vec<(Result<(), String>, Sums)> {
     on(3, |_, context| {
         let (numbers, (out, seen)) = (memory::source(batches).partitions(3).cloned(), memory::sink::<(u32, u32)>());
         let graph = sums(numbers, context.stop_handle(), out);

@@ -25,11 +25,15 @@ fn on<T: Send>(count: usize, process: impl Fn(usize, StreamingContext<ManualCloc
     })
 }
 
-/// Empty batches, small ones, and one that takes several tasks.
+/// Empty batches, small ones, and one that takes several tasks. Values rise by about 1,000 in each.
 fn batches(seed: u64) -> Batches {
     let random = &mut StdRng::seed_from_u64(seed);
-    let mut record = || (format!("key {}", random.random_range(0..300)), random.random_range(0..1000));
-    [40, 0, 1, 6000, 200, 90].map(|records| (0..records).map(|_| record()).collect()).into()
+    let mut record =
+        |batch: u32| (format!("key {}", random.random_range(0..300)), batch * 1000 + random.random_range(0..1000));
+    (0_u32..)
+        .zip([40, 0, 1, 6000, 200, 90])
+        .map(|(batch, records)| (0..records).map(|_| record(batch)).collect())
+        .collect()
 }
 
 /// A sum that tells the order of its terms.

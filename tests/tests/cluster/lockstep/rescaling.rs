@@ -48,6 +48,28 @@ impl Sink<(String, u32)> for Writer<'_> {
 }
 
 stream!(
+    /// Every step that goes by event time, or holds records. A record's value is its time.
+    fn in_event_time(left: DStream<(String, u32)>, right: DStream<(String, u32)>) -> DStream<(String, u32)> {
+        let firsts: DStream<(String, u32)> = left.event_time(|(_, time)| u64::from(*time), 1s);
+        let seconds: DStream<(String, u32)> = right.event_time(|(_, time)| u64::from(*time), 1s);
+        let (odd, even): (DStream<(String, u32)>, DStream<(String, u32)>) =
+            firsts.route(|pair| if pair.1 % 2 == 1 { odd(pair) } else { even(pair) });
+        let latest: Table<String, u32> = seconds.map_values(Some).to_table().without_waiting();
+        let fresh: DStream<(String, u32)> = even.deduplicate(300ms);
+        let joined: DStream<(String, (u32, Option<u32>))> = odd.left_outer_join_within(seconds, 50ms);
+        let timers: DStream<(String, u32)> = joined
+            .map_values(|(own, other)| own + other.unwrap_or(0))
+            .process_with_timers::<String, u32, u32>(|key, value, state| match value {
+                Some(value) => {
+                    *state.or_default() += value;
+                    state.set_timer(state.time() + Duration::from_millis(200));
+                }
+                None => state.remove().into_iter().for_each(|sum| state.emit((key.clone(), sum))),
+            });
+        let sessions: DStream<(String, (Window, u32))> = fresh.reduce_by_key_in(sessions(400ms), |a, b| a + b);
+        sessions.lookup(latest).map_values(|((_, sum), row)| sum + row.unwrap_or(0)).union(timers)
+    }
+
     #[batch(1s)]
     fn mixed(left: DStream<(String, u32)>, right: DStream<(String, u32)>, out: Sink<(String, u32)>) {
         let both: DStream<(String, u32)> = left.union(right);
@@ -56,9 +78,15 @@ stream!(
             *sum = chained(*sum, value.unwrap_or(0));
             (key, *sum)
         });
+        let timed: DStream<(String, u32)> = in_event_time(left, right);
         // Records from every kind of place: a source's partitions, key groups, slices and process 0.
         let counted: DStream<(String, u32)> = both.count().map(|count| (String::new(), count as u32));
-        left.union(totals).union(both.reduce_by_key(u32::max)).union(both.repartition(5)).union(counted).write_to(out);
+        left.union(totals)
+            .union(both.reduce_by_key(u32::max))
+            .union(both.repartition(5))
+            .union(counted)
+            .union(timed)
+            .write_to(out);
     }
 );
 
