@@ -1,5 +1,6 @@
 //! What sources and sinks are told about the run they are part of.
 
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -26,6 +27,8 @@ pub struct Run {
     /// Tells when the run is asked to stop.
     pub stop: Stop,
     pub(crate) reads: Reads,
+    /// Where the checkpoint is, if on a disk.
+    pub(crate) checkpoint_path: Option<PathBuf>,
 }
 
 /// Tells one checkpoint directory, and one run on it, from all others.

@@ -165,7 +165,7 @@ pub trait Batch: Send + Sync {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a source of `{T}`",
     label = "the pipeline reads `{T}` from this",
-    note = "a source of raw records needs a decoder, such as `.text()` or `.json()`"
+    note = "a source of raw records needs a decoder, such as `.text()` or `.json()`; Kafka's `.messages(..)` gives `kafka::Message`s"
 )]
 pub trait Source<'b, T>: Input {
     /// Passes each record of a partition to `emit`, in order, or to `reject` if it does not decode.

@@ -4,12 +4,12 @@ use std::fmt;
 use std::ops::{Add, Sub};
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 /// A batch's or an event's time, in milliseconds since the Unix epoch.
 ///
 /// A batch's time is also its id: times only grow, and a batch that is replayed after a crash keeps its time.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(transparent)]
 pub struct Time(u64);
 
@@ -70,6 +70,31 @@ impl Sub for Time {
 
     fn sub(self, earlier: Self) -> Duration {
         Duration::from_millis(self.0.saturating_sub(earlier.0))
+    }
+}
+
+/// As a `u64` is, with advice for a time that is written as text.
+impl<'de> Deserialize<'de> for Time {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Millis;
+
+        impl de::Visitor<'_> for Millis {
+            type Value = Time;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(r#"milliseconds since 1970; for text, add `#[serde(with = "streaming_core::rfc3339")]`"#)
+            }
+
+            fn visit_u64<E>(self, millis: u64) -> Result<Time, E> {
+                Ok(Time(millis))
+            }
+
+            fn visit_i64<E: de::Error>(self, millis: i64) -> Result<Time, E> {
+                millis.try_into().map(Time).map_err(|_| E::invalid_value(de::Unexpected::Signed(millis), &self))
+            }
+        }
+
+        deserializer.deserialize_u64(Millis)
     }
 }
 

@@ -241,7 +241,7 @@ pub const OPERATORS: &[Operator] = &[
 ];
 
 /// Takes one stream's records from a `route`. It is never written.
-pub const WAY: Operator = narrow("way", Lifted, FUNCTION, "");
+pub const WAY: Operator = narrow("routed", Lifted, FUNCTION, "");
 
 /// Makes a table, and is called on no stream.
 pub const REFRESHED: Operator = narrow("refreshed", Lifted, &[&[Timeout, Function]], "1min, || load()");

@@ -97,3 +97,9 @@ impl<F: FnMut(&Lifetime) -> Lifetime> VisitMut for Relabel<F> {
 
     fn visit_type_fn_ptr_mut(&mut self, _: &mut syn::TypeFnPtr) {}
 }
+
+/// Whether it is written as a number or the like. A name in capitals may stand for anything.
+pub fn is_primitive(ty: &Type) -> bool {
+    let Type::Path(path) = bare(ty) else { return false };
+    path.path.get_ident().is_some_and(|name| name.to_string().starts_with(char::is_lowercase))
+}

@@ -64,7 +64,7 @@ const EXPECTED: &str = r#"
 
     CREATE TABLE expected AS
     SELECT until, endpoint, count(*) AS requests, avg((status >= 500)::int)::float8 AS error_rate,
-        (array_agg(millis ORDER BY millis))[floor(0.99 * (count(*) - 1)) + 1] AS p99, count(DISTINCT client) AS clients
+        percentile_disc(0.99) WITHIN GROUP (ORDER BY millis) AS p99, count(DISTINCT client) AS clients
     FROM hits, generate_series(1, 30) AS slide,
         LATERAL (SELECT date_bin('10s', at, 'epoch') + slide * interval '10s' AS until) AS windows
     WHERE until <= (SELECT max(at) - interval '30s' FROM hits) GROUP BY until, endpoint"#;

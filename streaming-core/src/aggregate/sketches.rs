@@ -16,10 +16,14 @@ use super::{Aggregate, Number};
 pub struct Quantiles(Box<DdSketch>);
 
 impl Quantiles {
-    /// The value that this share of the values does not exceed, such as `0.99`. It is NaN if there were none, or if the
-    /// share is not from 0 to 1.
+    /// The least value that this share of the values does not exceed, such as `0.99`, as SQL's `percentile_disc` gives.
+    /// It is NaN if there were none, or if the share is not from 0 to 1.
     pub fn get(&self, share: f64) -> f64 {
-        self.0.quantile(share).ok().flatten().unwrap_or(f64::NAN)
+        // The sketch rounds its rank down, which would hide the largest of a few values.
+        let values = self.0.total_weight() as f64;
+        let place = (share * values * (1.0 - f64::EPSILON)).ceil();
+        let rank = if share > 0.0 && share < 1.0 { ((place - 0.5) / (values - 1.0)).clamp(0.0, 1.0) } else { share };
+        self.0.quantile(rank).ok().flatten().unwrap_or(f64::NAN)
     }
 
     fn write(&self) -> Result<Vec<u8>, Error> {

@@ -38,13 +38,18 @@ impl From<S3> for Location {
 }
 
 impl Location {
-    /// Taken for a path, a URL would put the checkpoint on a disk that the user does not expect to last.
-    pub(super) fn check(&self) -> Result<()> {
-        let scheme = match &self.0 {
-            Kind::Disk(path) => path.to_str().and_then(|path| path.split_once("://")).map(|(scheme, _)| scheme),
+    pub(crate) fn on_disk(&self) -> Option<PathBuf> {
+        match &self.0 {
+            Kind::Disk(path) => Some(path.clone()),
             #[cfg(feature = "s3")]
             Kind::S3(_) => None,
-        };
+        }
+    }
+
+    /// Taken for a path, a URL would put the checkpoint on a disk that the user does not expect to last.
+    pub(super) fn check(&self) -> Result<()> {
+        let path = self.on_disk().unwrap_or_default();
+        let scheme = path.to_str().and_then(|path| path.split_once("://")).map(|(scheme, _)| scheme);
         scheme.map_or(Ok(()), |scheme| {
             Err(Error::new(format_args!(
                 "cannot keep a checkpoint at `{scheme}://`: give a directory's path or, with the feature `s3`, \

@@ -64,6 +64,19 @@ pub(super) struct Progress {
 }
 
 impl Progress {
+    /// The unit that a job's very first `times` seem to be in, if in it they are all of the years 2001 to 2099.
+    pub fn mistaken_unit(&self, times: &[Time], rules: Rules) -> Option<&'static str> {
+        let times = || self.leaps.iter().chain(times).filter(|&&time| time != Time::MAX);
+        if self.reached.is_some() || rules.watermark > Time::default() || times().nth(1).is_none() {
+            return None;
+        }
+        let are_in = |per_second: u64| {
+            times().all(|time| (1_000_000_000..4_100_000_000).contains(&(time.as_millis() / per_second)))
+        };
+        let units = [("seconds", 1), ("microseconds", 1_000_000), ("nanoseconds", 1_000_000_000)];
+        units.into_iter().find(|&(_, per_second)| are_in(per_second)).map(|(unit, _)| unit)
+    }
+
     pub fn judge(&mut self, times: &[Time], is_ordered: bool, rules: Rules) -> Verdicts {
         let (mut verdicts, mut at) = (Verdicts::default(), 0);
         let lateness = if is_ordered { rules.lateness } else { Duration::MAX };

@@ -67,7 +67,15 @@ fn judge<T>(clock: &EventClock, tick: &Tick, parts: &[Part<T>], origins: Origins
     let sightings = sources.into_iter().map(|(source, own)| {
         let mut progress = (!own.is_empty()).then(|| clock.progress(&source));
         for (at, times) in own {
-            verdicts[at] = progress.get_or_insert_default().judge(times, source.is_ordered, rules);
+            let progress = progress.get_or_insert_default();
+            if let Some(unit) = progress.mistaken_unit(times, rules) {
+                raise(Error::bad_record(format_args!(
+                    "the timestamps of {} look like {unit}, such as {}: `event_time` takes milliseconds",
+                    source.name,
+                    times[0].as_millis()
+                )));
+            }
+            verdicts[at] = progress.judge(times, source.is_ordered, rules);
         }
         Sighting { source, progress }
     });
@@ -126,7 +134,7 @@ impl<T> Late<T> {
             "{records} late records are left out of `{stream}` in the batch at {time}: allow more lateness, or read \
              `{stream}.late_records()`"
         );
-        _ = self.0.set((partitions, Warning { text, is_needless: AtomicBool::new(false) }));
+        _ = self.0.set((partitions, Warning { text, is_needless: AtomicBool::new(tick.is_replay()) }));
     }
 }
 
@@ -142,7 +150,7 @@ impl<T> Clone for Late<T> {
     }
 }
 
-/// Given at the end of the batch, when it is known that nothing read the records.
+/// Given at the end of the batch, when it is known that nothing read the records. A replay may skip their output.
 struct Warning {
     text: String,
     is_needless: AtomicBool,

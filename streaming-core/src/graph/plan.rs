@@ -41,7 +41,7 @@ pub(crate) struct Node {
     window: Option<Duration>,
     is_timed: bool,
     /// For a table, whether other inputs wait for its own.
-    table: Option<bool>,
+    pub table: Option<bool>,
 }
 
 /// What a part of a pipeline is.

@@ -65,12 +65,12 @@ fn routing<T, W: Ways>(choose: impl Fn(T) -> W + Send + Sync) -> impl Operator<T
 }
 
 /// The records of the way whose list `select` gives.
-pub fn way<W: Ways, T: Data>(
-    routed: impl Rdd<Item = Routed<W>>,
+pub fn routed<W: Ways, T: Data>(
+    sorted: impl Rdd<Item = Routed<W>>,
     _: &Tick,
     select: impl Fn(&mut W::Lists) -> &mut Vec<(Time, T)> + Send,
 ) -> impl Rdd<Item = T> {
-    taking(select).apply(routed)
+    taking(select).apply(sorted)
 }
 
 fn taking<W: Ways, T: Data>(
@@ -80,5 +80,5 @@ fn taking<W: Ways, T: Data>(
         let take = |Routed(lists)| mem::take(select(&mut lock(&lists)));
         partitions.into_iter().flatten().map(take).collect()
     };
-    computed("way", Partitions, split).then(unstamped())
+    computed("routed", Partitions, split).then(unstamped())
 }

@@ -276,6 +276,7 @@ impl<C: Clock, L: StreamingListener> StreamingContext<C, L> {
             stateful: plan.is_stateful(),
             stop,
             reads,
+            checkpoint_path: checkpoint.as_ref().and_then(Location::on_disk),
             ..Run::default()
         };
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(Self::STACK_BYTES);

@@ -128,6 +128,6 @@ impl fmt::Display for Layout {
             write!(f, " of {} every {}", Spelled(length), Spelled(slide))?;
         }
         let types: Vec<_> = self.types.iter().map(|(role, shape)| format!("{role} `{shape}`")).collect();
-        write!(f, " with {}", types.join(" and "))
+        if types.is_empty() { Ok(()) } else { write!(f, " with {}", types.join(" and ")) }
     }
 }

@@ -124,7 +124,7 @@ impl Board {
         totals.processing += processing;
         batch.outputs.iter_mut().for_each(|(output, records)| *records = self.counts[*output].iter().sum());
         for (stream, counts) in streams.iter_mut().zip(&mut self.counts) {
-            stream.records += counts.drain(..).sum::<u64>();
+            stream.records += counts.drain(..).filter(|_| stream.counts_records).sum::<u64>();
         }
         let is_idle = |it: &Batch| it.records == 0 && it.spans.is_empty() && it.outputs.iter().all(|(_, n)| *n == 0);
         if let Some(before) = batches.pop_back_if(|before| is_idle(before) && is_idle(&batch)) {
@@ -229,6 +229,7 @@ impl Board {
 /// The plan's streams. Two outputs of one kind on one stream have one name there, so the later ones get a number.
 fn streams(plan: &Plan) -> Vec<Stream> {
     let nodes = plan.nodes();
+    let ends_in = |node: &Node, operator| node.steps.last().is_some_and(|&(name, _)| name == operator);
     let stream = |(at, node): (usize, &Node)| Stream {
         name: match nodes[..at].iter().filter(|earlier| earlier.name == node.name).count() {
             0 => node.name.clone(),
@@ -238,7 +239,9 @@ fn streams(plan: &Plan) -> Vec<Stream> {
         parents: node.parents.iter().map(|parent| parent.0).collect(),
         operators: node.stages(),
         timing: node.timing(),
-        has_sink: node.role == Role::Output && node.steps.last().is_some_and(|&(name, _)| name == "write_to"),
+        has_sink: ends_in(node, "write_to"),
+        counts_records: ends_in(node, "write_to")
+            || !(node.role == Role::Output || node.table.is_some() || ends_in(node, "route")),
         records: 0,
         keys: 0,
         bytes: 0,

@@ -138,8 +138,10 @@ pub struct Stream {
     pub operators: String,
     /// Its window and slide, in words.
     pub timing: String,
-    /// Whether it is an output that writes to a sink. Other outputs count no records.
+    /// Whether it is an output that writes to a sink.
     pub has_sink: bool,
+    /// False for a table, the sorting step of a `route` and an output without a sink, whose `records` stay at zero.
+    pub counts_records: bool,
     /// The records that it gave, or wrote. One that is computed twice counts once.
     pub records: u64,
     /// How many keys, or else records, its state holds.

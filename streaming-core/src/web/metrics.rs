@@ -63,7 +63,9 @@ impl Metrics {
     fn of_streams(&mut self, Status { streams, watermarks, .. }: &Status) {
         let with_role = |role| streams.iter().filter(move |stream| stream.role == role);
         self.metric("stream_records_total", "Records that an input or a named stream gave.")
-            .by_stream(streams.iter().filter(|stream| stream.role != Role::Output), |stream| stream.records);
+            .by_stream(streams.iter().filter(|stream| stream.counts_records && !stream.has_sink), |stream| {
+                stream.records
+            });
         self.metric("sink_records_total", "Records that an output wrote to its sink.")
             .by_stream(streams.iter().filter(|stream| stream.has_sink), |stream| stream.records);
         self.metric("state_keys", "The keys, or else records, in a stream's state.")

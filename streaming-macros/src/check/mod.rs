@@ -243,6 +243,11 @@ impl Checker {
             {
                 self.error(&pair.elems[1], owned);
             }
+            (Kind::Stateful(Keeps::Windows { is_keyed: true }), Type::Tuple(pair))
+                if pair.elems.len() != 2 || types::is_primitive(&pair.elems[1]) =>
+            {
+                self.error(item, "each result comes with its window: declare `(Key, (Window, Value))`");
+            }
             (Kind::Stateful(Keeps::Held(Holds::Timers)), _) if types::borrows(&call.types[2]) => {
                 self.error(&call.types[2], owned)
             }

@@ -157,3 +157,23 @@ fn a_limited_rate_gives_each_number_once() {
     StreamingContext::new().run_until_caught_up(pipeline).unwrap();
     assert!(out.published() == [numbered("n", 0..50_000).replace(' ', "\t")]);
 }
+
+#[test]
+fn a_file_or_the_checkpoint_is_not_taken_for_a_directory_of_input() {
+    stream! {
+        #[batch(1s)]
+        fn counting(lines: DStream<&str>) {
+            lines.foreach_rdd(|rdd| assert!(rdd.count() <= 1));
+        }
+    }
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("a"), "line\n").unwrap();
+    let run = |input, checkpoint| {
+        let graph = counting(files::source(folder.path().join(input)).text());
+        let ended = StreamingContext::new().checkpoint(folder.path().join(checkpoint)).run_until_caught_up(graph);
+        ended.map_err(|error| error.to_string())
+    };
+    assert!(run("a", ".first").unwrap_err().contains("`files::follow`"));
+    assert_eq!(run("", ".second"), Ok(()));
+    assert!(run("", "state").unwrap_err().contains("holds the checkpoint"));
+}

@@ -6,27 +6,10 @@ use streaming_core::memory::Collected;
 use streaming_core::prelude::*;
 use streaming_core::{BatchInfo, Result, Running, Sink};
 use streaming_tests::kafka::{Topic, eventually};
+use streaming_tests::pipelines::numbering;
 use tempfile::TempDir;
 
 use crate::driver::{Lines, sink};
-
-stream! {
-    #[batch(50ms)]
-    fn numbering(lines: DStream<&str>, crash: bool, out: Sink<(u64, &str)>) {
-        let numbered: DStream<(u64, &str)> =
-            lines.map(|line| ((), line)).map_with_state::<(), u64>(|(), line, count| {
-                *count.or_default() += 1;
-                (*count.or_default(), line.unwrap_or_default())
-            });
-        numbered.write_to(out);
-        numbered.foreach_rdd(|rdd| fail_if(*crash && rdd.count() > 0));
-    }
-}
-
-/// Lets a pipeline fail, which leaves the checkpoint and the log as a crash would.
-pub fn fail_if(fail: bool) -> Result<(), &'static str> {
-    if fail { Err("crash") } else { Ok(()) }
-}
 
 pub fn await_end(running: Running) -> Result<()> {
     eventually("the job has ended", || running.is_finished());

@@ -6,9 +6,10 @@ use streaming_core::decode::Text;
 use streaming_core::kafka::Message;
 use streaming_core::prelude::*;
 use streaming_tests::kafka::{TIMEOUT, Topic, unique};
+use streaming_tests::pipelines::fail_if;
 
 use crate::driver::{assert_fails, numbers, sink, source};
-use crate::job::{Job, await_end, fail_if};
+use crate::job::{Job, await_end};
 
 stream! {
     #[batch(1s)]

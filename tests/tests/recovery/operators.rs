@@ -8,8 +8,9 @@ use std::time::Duration;
 use rand::prelude::*;
 use streaming_core::prelude::*;
 use streaming_core::{ManualClock, Result, testing};
+use streaming_tests::pipelines::fail_if;
 
-use crate::support::{assert_fails, contents, context, copy_of, directory, fail_if};
+use crate::support::{assert_fails, contents, context, copy_of, directory};
 
 /// What each stream gave in each second.
 #[derive(Default, Clone)]

@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use streaming_core::prelude::*;
 use streaming_core::testing::{self, TestRun};
+use streaming_tests::pipelines::fail_if;
 
-use crate::support::{assert_fails, contents, context, copy_of, directory, fail_if};
+use crate::support::{assert_fails, contents, context, copy_of, directory};
 
 const SECOND: Duration = Duration::from_secs(1);
 const NOTHING: [[u64; 0]; 0] = [];

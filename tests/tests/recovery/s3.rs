@@ -8,9 +8,10 @@ use std::time::Duration;
 
 use streaming_core::prelude::*;
 use streaming_core::{Inspection, Location, ManualClock, Result, S3};
+use streaming_tests::pipelines::fail_if;
 use streaming_tests::s3::Prefix;
 
-use crate::support::{assert_fails, fail_if};
+use crate::support::assert_fails;
 
 stream! {
     #[batch(1s)]

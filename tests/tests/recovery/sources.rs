@@ -5,21 +5,9 @@ use std::fs;
 use streaming_core::Source;
 use streaming_core::prelude::*;
 use streaming_tests::kafka::Topic;
+use streaming_tests::pipelines::numbering;
 
-use crate::support::{assert_fails, context, directory, fail_if};
-
-stream!(
-    #[batch(1s)]
-    fn numbering(lines: DStream<&str>, crash: bool, out: Sink<(u64, &str)>) {
-        let numbered: DStream<(u64, &str)> =
-            lines.map(|line| ((), line)).map_with_state::<(), u64>(|(), line, count| {
-                *count.or_default() += 1;
-                (*count.or_default(), line.unwrap_or_default())
-            });
-        numbered.write_to(out);
-        numbered.foreach_rdd(|rdd| fail_if(*crash && rdd.count() > 0));
-    }
-);
+use crate::support::{assert_fails, context, directory};
 
 /// Adds a line before each of several runs, some of which crash after their output.
 fn resumes<S: for<'b> Source<'b, &'b str>>(source: impl Fn() -> S, add: impl Fn(&str)) {

@@ -26,11 +26,6 @@ pub fn copy_of(original: impl AsRef<Path>) -> TempDir {
     copy
 }
 
-/// Lets a pipeline fail, which leaves the checkpoint and the log as a crash would.
-pub fn fail_if(fail: bool) -> Result<(), &'static str> {
-    if fail { Err("crash") } else { Ok(()) }
-}
-
 #[track_caller]
 pub fn assert_fails(result: Result<()>, parts: &[&str]) {
     let message = result.expect_err("the run should fail").to_string();

@@ -4,9 +4,10 @@ use serde::{Deserialize, Serialize};
 use streaming_core::Source;
 use streaming_core::memory::{Collect, Collected};
 use streaming_core::prelude::*;
+use streaming_tests::pipelines::fail_if;
 use tempfile::TempDir;
 
-use crate::support::{assert_fails, contents, context, copy_of, directory, fail_if};
+use crate::support::{assert_fails, contents, context, copy_of, directory};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Tally {

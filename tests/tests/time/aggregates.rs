@@ -33,6 +33,11 @@ fn quantiles_are_within_a_percent_however_they_are_merged() {
     }
     assert!(whole.get(1.5).is_nan() && in_parts::<Quantiles, _>(&[f64::NAN, f64::INFINITY], 2).get(0.5).is_nan());
     assert_eq!(in_parts::<Quantiles, _>(&[250], 1).get(0.99), 250.0);
+    let few = in_parts::<Quantiles, _>(&[10, 100, 1000, 10_000], 2);
+    for (share, exact) in [(0.0, 10.0), (0.25, 10.0), (0.26, 100.0), (0.5, 100.0), (0.75, 1e3), (0.76, 1e4), (1.0, 1e4)]
+    {
+        assert!((few.get(share) / exact - 1.0).abs() <= 0.01, "{share}: {}", few.get(share));
+    }
 }
 
 #[test]

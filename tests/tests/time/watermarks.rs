@@ -159,3 +159,24 @@ fn a_directorys_files_may_cover_the_same_hour_but_a_log_is_in_order() {
     testing::context().run_until_caught_up(per_minute(files::follow(log).json(), out.sink(), late.sink())).unwrap();
     assert_eq!((out.take().len(), late.take()), (60, vec![7]));
 }
+
+#[test]
+fn timestamps_in_another_unit_end_the_run_and_a_lone_one_does_not() {
+    stream! {
+        #[batch(1s)]
+        fn per_hour(times: DStream<u64>, out: Sink<u64>) {
+            let timed: DStream<u64> = times.event_time(|&time| time, 1s);
+            let counts: DStream<(Window, u64)> = timed.count_in(tumbling(1h));
+            counts.values().write_to(out);
+        }
+    }
+    const NOW: u64 = 1_800_000_000;
+    let run = |times: [u64; 3]| {
+        let (times, out) = (memory::source([times]).cloned(), memory::sink::<u64>().0);
+        streaming_core::testing::context().run_until_caught_up(per_hour(times, out)).map_err(|error| error.to_string())
+    };
+    for (unit, factor) in [("like seconds", 1), ("like microseconds", 1_000_000), ("like nanoseconds", 1_000_000_000)] {
+        assert!(run([NOW * factor; 3]).unwrap_err().contains(unit));
+        assert_eq!(run([NOW * factor, NOW * 1000, NOW * 1000]), Ok(()));
+    }
+}

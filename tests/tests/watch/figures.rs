@@ -146,3 +146,17 @@ fn the_watermark_and_late_records_are_told() {
     assert!(watermark.held_by.contains("seconds"), "{watermark:?}");
     assert_eq!((status.totals.late_records, status.stream("timed").unwrap().records), (1, 3));
 }
+
+#[test]
+fn routes_count_their_records_and_tables_none() {
+    stream! {
+        #[batch(1s)]
+        fn halves(numbers: DStream<u64>, out: Sink<u64>) {
+            let (even, odd): (DStream<u64>, DStream<u64>) = numbers.route(|n| if n % 4 == 0 { even(n) } else { odd(n) });
+            let table: Table<u64, u64> = even.map(|number| (number, Some(number))).to_table();
+            odd.key_by(|number| number - 1).lookup(table).keys().write_to(out);
+        }
+    }
+    let status = status_after(halves(rate::source(1).limit(1000), memory::sink::<u64>().0));
+    assert_eq!(records(&status)[1..5], [("even_or_odd", 0), ("even", 250), ("odd", 750), ("table", 0)]);
+}

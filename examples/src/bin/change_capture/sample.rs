@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use streaming_core::kafka::{Headers, Message};
+use streaming_core::kafka::Message;
 
 use crate::{Customer, Enriched, Order};
 
@@ -15,11 +15,7 @@ pub fn changes(moves: u64) -> Vec<Message<'static, &'static str, Customer<'stati
     let rows = CUSTOMERS.into_iter().cycle().take(CUSTOMERS.len() + moves as usize);
     let rows =
         rows.map(|(id, name)| (id, Some(Customer { name, country: ["BR", "DE", "JP", "KE"][random.usize(..4)] })));
-    let message = |((id, value), offset)| {
-        let headers = Headers::default();
-        Message { topic: "customers", partition: 0, offset, timestamp: None, key: Some(id), value, headers }
-    };
-    rows.chain([(CUSTOMERS[0].0, None)]).zip(0..).map(message).collect()
+    rows.chain([(CUSTOMERS[0].0, None)]).map(|(id, customer)| Message::new(Some(id), customer)).collect()
 }
 
 pub fn orders(count: u64) -> Vec<Order<'static>> {

@@ -27,6 +27,13 @@ pub struct Message<'b, K, V> {
     pub headers: Headers<'b>,
 }
 
+impl<K, V> Message<'_, K, V> {
+    /// A message of no topic, for testing a pipeline without a broker.
+    pub fn new(key: Option<K>, value: Option<V>) -> Self {
+        Self { topic: "", partition: 0, offset: 0, timestamp: None, key, value, headers: Headers::default() }
+    }
+}
+
 /// A message's headers, in order. A name may occur twice, and a value may be null.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Headers<'b>(pub(super) &'b [u8]);

@@ -36,13 +36,13 @@ function graph(streams, slow, room) {
 }
 
 // Each line's class and text.
-function linesOf({ name, role, operators, timing, has_sink, records, keys, bytes: size }) {
+function linesOf({ name, role, operators, timing, counts_records, records, keys, bytes: size }) {
   const cut = (text) => (text.length > MOST_LETTERS ? `${text.slice(0, MOST_LETTERS - 1)}…` : text);
   return [
     ["name", name],
     ["", operators.replaceAll("| ", "").replaceAll(" ", " · ")],
     ["", timing.startsWith("last") && timing],
-    ["records", (role !== "output" || has_sink) && counted(records, "record")],
+    ["records", counts_records && counted(records, "record")],
     ["size", role === "state" && `state: ${counted(keys, "key")}${size > 0 ? `, ${bytes(size)}` : ""}`],
   ].filter(([, text]) => text).map(([kind, text]) => [kind, cut(text)]);
 }

@@ -37,6 +37,13 @@ stream! {
         counts.print();
         lines.late_records().print();
     }
+
+    #[batch(1s)]
+    fn windowless(times: DStream<u64>) {
+        let timed: DStream<u64> = times.event_time(|&time| time, 5s);
+        let counts: DStream<(u64, u64)> = timed.count_by_value_in(tumbling(1min));
+        counts.print();
+    }
 }
 
 fn main() {}

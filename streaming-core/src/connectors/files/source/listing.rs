@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::reader::modified;
-use crate::Result;
 use crate::connectors::files::cannot;
+use crate::{Error, Result};
 
 /// How programs name a file that they are still writing.
 const UNFINISHED: [&str; 7] = ["._COPYING_", ".tmp", ".part", ".partial", ".filepart", ".crdownload", "~"];
@@ -30,6 +30,22 @@ impl Listing {
     pub fn new(root: &Path, endings: &[String]) -> Self {
         let (root, endings, now) = (root.to_owned(), endings.to_vec(), Instant::now());
         Self { root, endings, folders: Vec::new(), last_change: now, is_certain: false, not_before: now }
+    }
+
+    /// Fails if the root is a file, or if a checkpoint's files would be listed.
+    pub fn check(&self, checkpoint: Option<&Path>) -> Result<()> {
+        let Ok(root) = self.root.canonicalize() else { return Ok(()) };
+        let checkpoint = checkpoint.and_then(|path| path.canonicalize().ok()).filter(|_| self.endings.is_empty());
+        let problem = if root.is_file() {
+            "is a file: give `files::source` its directory, or read it with `files::follow`"
+        } else if checkpoint
+            .is_some_and(|path| path.strip_prefix(&root).is_ok_and(|below| below.iter().all(is_visible)))
+        {
+            "holds the checkpoint, which would be read as input: keep that elsewhere"
+        } else {
+            return Ok(());
+        };
+        Err(Error::new(format_args!("{} {problem}", self.root.display())))
     }
 
     pub fn distrust(&mut self) {

@@ -79,12 +79,13 @@ impl Directory {
         run: &Run,
         files: Vec<(OsString, Known)>,
     ) -> Result<Self> {
-        let sharing = Sharing::new(run.process);
+        let (sharing, listing) = (Sharing::new(run.process), Listing::new(root, endings));
+        listing.check(run.checkpoint_path.as_deref())?;
         let mut directory = Self {
             root: root.to_owned(),
             settings,
             is_snapshot: run.until_caught_up,
-            listing: Listing::new(root, endings),
+            listing,
             files: files.into_iter().filter(|(name, _)| sharing.lists() || sharing.is_ours(name)).collect(),
             departed: HashMap::new(),
             queue: BTreeSet::new(),
