@@ -22,13 +22,13 @@ pub struct Run {
     pub stateful: bool,
     /// The checkpoint that the run writes, if any.
     pub checkpoint: Option<CheckpointId>,
+    /// Where that is, if on a disk.
+    pub checkpoint_path: Option<PathBuf>,
     /// This process's place in the cluster.
     pub process: Process,
     /// Tells when the run is asked to stop.
     pub stop: Stop,
     pub(crate) reads: Reads,
-    /// Where the checkpoint is, if on a disk.
-    pub(crate) checkpoint_path: Option<PathBuf>,
 }
 
 /// Tells one checkpoint directory, and one run on it, from all others.

@@ -4,8 +4,6 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use bumpalo_herd::Herd;
-
 use crate::peers::Peers;
 use crate::status::Reports;
 use crate::sync::lock;
@@ -28,7 +26,7 @@ pub struct Tick {
     /// For steps that wait.
     pub(crate) stop: Option<Stop>,
     /// What other processes sent, which records borrow.
-    received: Herd,
+    received: boxcar::Vec<Vec<u8>>,
     pub(crate) logging: Logging,
     /// The notes that are not logged yet.
     notes: Mutex<Vec<Note>>,
@@ -61,9 +59,9 @@ impl Tick {
         &self.peers
     }
 
-    /// A copy of `bytes` that lasts as long as the batch.
-    pub(crate) fn keep(&self, bytes: &[u8]) -> &[u8] {
-        self.received.get().alloc_slice_copy(bytes)
+    /// Holds `bytes` for as long as the batch lasts.
+    pub(crate) fn keep(&self, bytes: Vec<u8>) -> &[u8] {
+        &self.received[self.received.push(bytes)]
     }
 
     pub(crate) fn keeps_notes(&self) -> bool {

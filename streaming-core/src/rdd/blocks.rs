@@ -44,7 +44,7 @@ pub(super) fn deal<'b, T: Send>(
         |block| block.records,
         |block| {
             block.map(|records| {
-                let mut bytes = Vec::with_capacity(records.len() * 16);
+                let mut bytes = Vec::with_capacity(size_of_val(records.as_slice()));
                 records.into_iter().for_each(|record| pack(record, &mut bytes));
                 bytes
             })
@@ -72,16 +72,20 @@ type Arrived<'b> = (usize, Block<&'b [u8]>);
 ///
 /// In a packet, each block follows its slot, branch, number of records and length, which are `u64`s.
 pub(super) fn send(tick: &Tick, blocks: Vec<Block<Vec<u8>>>, slots: usize) -> Result<Vec<Arrived<'_>>> {
-    let mut packets = vec![Vec::new(); tick.peers.count()];
+    let (process, mut sizes) = (tick.peers.process(), vec![0; tick.peers.count()]);
+    blocks
+        .iter()
+        .for_each(|block| sizes[process.owner(block.slot, slots)] += size_of::<[u64; 4]>() + block.content.len());
+    let mut packets: Vec<_> = sizes.into_iter().map(Vec::with_capacity).collect();
     for Block { slot, branch, records, content } in blocks {
-        let packet = &mut packets[tick.peers.process().owner(slot, slots)];
+        let packet = &mut packets[process.owner(slot, slots)];
         let header = [slot as u64, branch, records as u64, content.len() as u64];
         packet.extend_from_slice(header.map(u64::to_le_bytes).as_flattened());
         packet.extend_from_slice(&content);
     }
     let mut arrived = Vec::new();
     for (from, packet) in tick.peers.round(packets)?.into_iter().enumerate() {
-        let mut reader = Reader::new(tick.keep(&packet));
+        let mut reader = Reader::new(tick.keep(packet));
         while !reader.is_empty() {
             let mut number = || reader.array().map(u64::from_le_bytes);
             let (slot, branch, records, length) = (number()? as usize, number()?, number()? as usize, number()?);

@@ -25,7 +25,7 @@ pub fn wordcount(lines: &[&str], cluster: &Cluster) -> Result<Pass> {
 
 /// Prints what process 0 sends for each line that it reads, and the time of a batch of one line for each process.
 pub fn costs(lines: &[&str], cluster: &Cluster) -> Result<()> {
-    const SMALL_BATCHES: usize = 2000;
+    const SMALL_BATCHES: usize = 300;
     let processes = cluster.process().count;
     let run = |lines: &[&str], per_batch, partitions| {
         let (mut batches, lines) = (Vec::new(), memory::source(lines.chunks(per_batch)).partitions(partitions).text());
@@ -39,7 +39,7 @@ pub fn costs(lines: &[&str], cluster: &Cluster) -> Result<()> {
     if cluster.process().index == 0 {
         let per_batch = (small[SMALL_BATCHES - 1].0 - small[0].0) / (SMALL_BATCHES as u32 - 1);
         let per_line = large.bytes_sent as f64 / large.records as f64;
-        println!("{processes} processes: {per_line:.1} bytes sent per line, {per_batch:.0?} per small batch");
+        println!("{processes} processes: {per_line:.1} bytes sent per line, {per_batch:.2?} per small batch");
     }
     Ok(())
 }

@@ -40,5 +40,7 @@ WORKLOADS = {
         Workload("checkpointed", ("baseline",), 0.7, 0.85, 0.95, fixed_time=True),
         Workload("recovery", ("baseline",), 0.5, 1, 2),
         Workload("cluster", ("baseline",), 0.5, 0.7, 0.9),
+        # Beside a plain loop on one thread.
+        *(Workload(name, ("baseline",), None, 0.5, 1) for name in ("tumbling", "join", "lookup", "lookup-small")),
     )
 }
