@@ -100,3 +100,12 @@ fn a_deleted_log_is_read_to_its_end_before_the_new_one() {
     folder.append("app.log", "same\n");
     assert_eq!(job.tick(), ["late", "same"]);
 }
+
+#[test]
+fn the_end_of_all_input_ends_the_last_line() {
+    for text in ["one\ntwo", "one\rtwo\r"] {
+        let folder = Folder::new();
+        folder.append("app.log", text);
+        assert_eq!(records::<&str, FileSource<Lines<Text>>>(&whole(follow(&folder))).0, ["one", "two"]);
+    }
+}

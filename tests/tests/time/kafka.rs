@@ -45,3 +45,18 @@ fn a_partition_that_the_batch_limit_holds_up_is_not_idle() {
     assert!(out.batches().len() > 10, "windows close as the backlog is read");
     assert_eq!((out.take(), late.take()), ((0..60).map(|minute| (minute, 660)).collect(), vec![]));
 }
+
+#[test]
+#[ignore = "needs Kafka"]
+fn the_figures_name_the_partition_that_holds_the_watermark() {
+    let (topic, watcher) = (Topic::new(3), streaming_core::status::Watcher::new());
+    [0, 2].into_iter().for_each(|partition| topic.write(partition, minutes(0..5).map(|time| time.to_string())));
+    let (out, late) = (testing::output::<(u64, u64)>(), testing::output::<u64>());
+    let times = kafka::source(&topic.brokers, [&topic.name]).json();
+    let graph = per_minute(times, Duration::from_hours(1), out.sink(), late.sink());
+    let running = StreamingContext::new().listener(watcher.clone()).start(graph).unwrap();
+    eventually("all records are read", || watcher.status().totals.records == 600);
+    running.stop().unwrap();
+    assert_eq!(watcher.status().watermarks[0].held_by, format!("times: {}/1", topic.name));
+    assert_eq!(out.take(), []);
+}

@@ -1,9 +1,12 @@
 //! A batch that only some writers had committed is finished by any other number of processes.
 
 use std::collections::HashMap;
+use std::fs;
+use std::path::Path;
 use std::sync::Mutex;
 use std::time::Duration;
 
+use streaming_core::aggregate::{Distinct, Quantiles};
 use streaming_core::prelude::*;
 use streaming_core::{Error, Output, Result, Run, Sink};
 
@@ -67,7 +70,10 @@ stream!(
                 None => state.remove().into_iter().for_each(|sum| state.emit((key.clone(), sum))),
             });
         let sessions: DStream<(String, (Window, u32))> = fresh.reduce_by_key_in(sessions(400ms), |a, b| a + b);
-        sessions.lookup(latest).map_values(|((_, sum), row)| sum + row.unwrap_or(0)).union(timers)
+        let sketches: DStream<(Window, (Quantiles, Distinct))> =
+            seconds.map(|(key, time)| (time, key)).aggregate_in(sliding(4s, 1s));
+        let medians = sketches.map(|(_, (times, keys))| (keys.get().to_string(), times.get(0.5) as u32));
+        sessions.lookup(latest).map_values(|((_, sum), row)| sum + row.unwrap_or(0)).union(timers).union(medians)
     }
 
     #[batch(1s)]
@@ -90,23 +96,22 @@ stream!(
     }
 );
 
-/// Runs once for each number of processes. Given a writer and a number, that writer fails after so many commits.
-fn records(runs: &[(usize, Option<(usize, usize)>)]) -> Vec<(String, u32)> {
-    let (store, folder) = (Store::default(), tempfile::tempdir().unwrap());
-    for &(count, failure) in runs {
+/// A number of processes and, if one is to fail, its index and how many of its commits go well.
+type Attempt = (usize, Option<(usize, usize)>);
+
+/// What the attempts write of so many batches.
+fn records(checkpoint: &Path, input: usize, attempts: &[Attempt]) -> Vec<(String, u32)> {
+    let store = Store::default();
+    for &(count, failure) in attempts {
         let ended = on(count, |index, context| {
-            let source = |seed| memory::source(batches(seed)).partitions(4).cloned();
+            let source = |seed| memory::source(batches(seed).into_iter().take(input)).partitions(4).cloned();
             let commits_left = failure.filter(|(writer, _)| *writer == index).map_or(usize::MAX, |(_, left)| left);
-            let context = context.checkpoint(folder.path()).checkpoint_interval(Duration::from_secs(3600));
+            let context = context.checkpoint(checkpoint).checkpoint_interval(Duration::from_secs(3600));
             context.run_until_caught_up(mixed(source(3), source(4), Writer { store: &store, index, commits_left }))
         });
-        for ended in ended {
-            let error = ended.err().map(|error| error.to_string());
-            assert_eq!(
-                error.as_ref().map(|error| error.contains("the store is down")),
-                failure.map(|_| true),
-                "{error:?}"
-            );
+        for error in ended.into_iter().map(|ended| ended.err().map(|error| error.to_string())) {
+            let is_injected = error.as_ref().map(|error| error.contains("the store is down"));
+            assert_eq!(is_injected, failure.map(|_| true), "{error:?}");
         }
     }
     let mut records = store.into_inner().unwrap().1;
@@ -114,9 +119,13 @@ fn records(runs: &[(usize, Option<(usize, usize)>)]) -> Vec<(String, u32)> {
     records
 }
 
+fn from_scratch(attempts: &[Attempt]) -> Vec<(String, u32)> {
+    records(tempfile::tempdir().unwrap().path(), 6, attempts)
+}
+
 #[test]
 fn a_batch_that_some_writers_committed_is_finished_by_another_number() {
-    let expected = records(&[(1, None)]);
+    let expected = from_scratch(&[(1, None)]);
     let stories: [&[_]; 5] = [
         &[(3, Some((1, 3))), (3, None)],
         &[(3, Some((1, 3))), (2, None)],
@@ -126,6 +135,25 @@ fn a_batch_that_some_writers_committed_is_finished_by_another_number() {
         &[(3, Some((2, 0))), (2, Some((0, 0))), (4, None)],
     ];
     for story in stories {
-        assert!(records(story) == expected, "{story:?}");
+        assert!(from_scratch(story) == expected, "{story:?}");
+    }
+}
+
+/// Each fixture has the state of three batches, and the log of a cluster that failed in the fourth. None is ever changed.
+#[test]
+fn a_clusters_checkpoints_of_every_format_open() {
+    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/cluster-checkpoints");
+    if let Some(name) = std::env::var_os("NEW_FIXTURE") {
+        records(&fixtures.join(&name), 3, &[(3, None)]);
+        records(&fixtures.join(name), 6, &[(3, Some((1, 0)))]);
+    }
+    let undisturbed = tempfile::tempdir().unwrap();
+    let [_, expected] = [3, 6].map(|input| records(undisturbed.path(), input, &[(1, None)]));
+    for fixture in fs::read_dir(fixtures).unwrap() {
+        let copy = tempfile::tempdir().unwrap();
+        for file in fs::read_dir(fixture.unwrap().path()).unwrap().map(Result::unwrap) {
+            fs::copy(file.path(), copy.path().join(file.file_name())).unwrap();
+        }
+        assert!(records(copy.path(), 6, &[(2, None)]) == expected);
     }
 }

@@ -133,7 +133,7 @@ impl<F: Format> Input for FileSource<F> {
             || Error::new(format_args!("the checkpoint is of another kind of source than {}", path.display()));
         let position = position.map(|saved| saved.read::<Position>().map_err(|_| foreign())).transpose()?;
         let directory = |files| Directory::open(path, endings, *settings, run, files).map(Box::new);
-        let log = |progress| Log::open(path, *settings, run.until_caught_up, progress).map(Box::new);
+        let log = |progress| Log::open(path, *settings, run, progress).map(Box::new);
         self.files = Some(match (position, *is_log) {
             (_, true) if run.process.index > 0 => Files::Elsewhere,
             (None, false) => Files::Directory(directory(Vec::new())?),

@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use super::cut::{Cut, Span};
 use super::listing::{metadata, unless_missing};
 use super::reader::{Cursor, FileId, Reader, Settings, has_settled, modified};
-use crate::Result;
 use crate::connectors::files::cannot;
+use crate::{Result, Run};
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Progress {
@@ -28,6 +28,8 @@ pub struct Log {
     settings: Settings,
     /// Whether the run ends at the log's end, and so does not wait for late writes to a rotated file.
     is_snapshot: bool,
+    /// Whether no later run will go on from there either, and so a last line need not end.
+    is_final: bool,
     pub progress: Progress,
     reader: Option<Reader>,
     pub is_caught_up: bool,
@@ -36,10 +38,18 @@ pub struct Log {
 type Candidate = (PathBuf, Metadata);
 
 impl Log {
-    pub fn open(path: &Path, settings: Settings, is_snapshot: bool, saved: Option<Progress>) -> Result<Self> {
-        let progress = saved.unwrap_or_default();
-        let mut log =
-            Self { path: path.to_owned(), settings, is_snapshot, progress, reader: None, is_caught_up: false };
+    pub fn open(path: &Path, settings: Settings, run: &Run, saved: Option<Progress>) -> Result<Self> {
+        let (progress, is_snapshot) = (saved.unwrap_or_default(), run.until_caught_up);
+        let is_final = is_snapshot && run.checkpoint.is_none();
+        let mut log = Self {
+            path: path.to_owned(),
+            settings,
+            is_snapshot,
+            is_final,
+            progress,
+            reader: None,
+            is_caught_up: false,
+        };
         match metadata(path)? {
             Some(found) if !found.is_file() => return Err(cannot("follow", path)("it is not a file")),
             None if is_snapshot && saved.is_none() => return Err(cannot("follow", path)("there is no such file")),
@@ -70,6 +80,9 @@ impl Log {
             reader.read_rest(cut);
             self.progress = Progress { since: self.progress.since.max(modified(&before)), ..Progress::default() };
             reader = next;
+        }
+        if self.is_final && self.is_caught_up {
+            reader.read_rest(cut);
         }
         self.keep(reader);
         Ok(())
