@@ -83,13 +83,12 @@ pub(crate) struct Peers {
 #[derive(Debug)]
 struct Counted {
     link: Link,
-    rounds: AtomicU64,
     bytes_sent: AtomicU64,
 }
 
 impl Peers {
     pub fn new(process: Process, link: Link) -> Self {
-        Self { process, link: Some(Arc::new(Counted { link, rounds: 0.into(), bytes_sent: 0.into() })) }
+        Self { process, link: Some(Arc::new(Counted { link, bytes_sent: 0.into() })) }
     }
 
     pub fn process(&self) -> Process {
@@ -113,18 +112,16 @@ impl Peers {
         !cfg!(feature = "cluster") || self.link.is_none()
     }
 
-    /// How many rounds there have been, and how many bytes this process sent in them.
-    pub fn traffic(&self) -> (u64, u64) {
-        let read = |link: &Counted| (link.rounds.load(Ordering::Relaxed), link.bytes_sent.load(Ordering::Relaxed));
-        self.link.as_deref().map(read).unwrap_or_default()
+    /// How many bytes this process has sent in all rounds so far.
+    pub fn bytes_sent(&self) -> u64 {
+        self.link.as_ref().map_or(0, |link| link.bytes_sent.load(Ordering::Relaxed))
     }
 
     /// Sends each process its packet, and gives each one's packet for this process.
     pub fn round(&self, mut packets: Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>> {
-        let Some(Counted { link, rounds, bytes_sent }) = self.link.as_deref() else { return Ok(packets) };
+        let Some(Counted { link, bytes_sent }) = self.link.as_deref() else { return Ok(packets) };
         let _doing = status::doing(Work::Peers);
         let own = std::mem::take(&mut packets[self.index()]);
-        rounds.fetch_add(1, Ordering::Relaxed);
         bytes_sent.fetch_add(packets.iter().map(|packet| packet.len() as u64).sum(), Ordering::Relaxed);
         // If the link is closed, the reason waits among what came in.
         _ = link.outgoing.send(packets);

@@ -168,13 +168,13 @@ impl<G: Graph, C: Clock, L: StreamingListener> JobScheduler<G, C, L> {
         batch.info.scheduling_delay = self.generator.now().saturating_sub(batch.due);
         self.listener.on_batch_started(&batch.info);
 
-        let (started, sent) = (Instant::now(), self.generator.peers.traffic().1);
+        let (started, sent) = (Instant::now(), self.generator.peers.bytes_sent());
         self.graph.run_jobs(&batch.jobs)?;
         batch.jobs.finish()?;
         self.graph.visit(&mut Complete(batch.info.time))?;
         self.logged = self.logged.saturating_sub(1);
         batch.info.processing_time = started.elapsed();
-        batch.info.bytes_sent = self.generator.peers.traffic().1 - sent;
+        batch.info.bytes_sent = self.generator.peers.bytes_sent() - sent;
         batch.info.jobs = batch.jobs.jobs();
         batch.info.bad_records = batch.jobs.tick.bad_records.get();
         batch.info.late_records = batch.jobs.tick.late_records.get();

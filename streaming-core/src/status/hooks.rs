@@ -142,7 +142,7 @@ pub(crate) fn completed(graph: &mut impl Graph, tick: &Tick, info: &BatchInfo) -
         return Ok(());
     }
     let own = on_board(|board| {
-        board.status.totals.bytes_sent = peers.traffic().1;
+        board.status.totals.bytes_sent = peers.bytes_sent();
         board.brief()
     });
     let others = peers.all(own)?.into_iter().flatten().filter(|status| status.process != peers.index());
