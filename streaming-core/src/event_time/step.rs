@@ -112,7 +112,7 @@ impl<T: Send, S: Timestamp, F: Fn(&T) -> S + Send + Sync> MapSide<T> for Read<F>
     fn run(self, parent: &impl Rdd<Item = T>) -> Self::Output {
         let parts = tasks::each_partition(parent, |partition| {
             let expected = parent.size_hint(partition);
-            let (mut records, mut times) = (Vec::with_capacity(expected), Vec::with_capacity(expected));
+            let (mut records, mut times) = (tasks::room_for(expected), tasks::room_for(expected));
             parent.run(partition, Pass::Last, |record| {
                 times.push((self.0)(&record).time());
                 records.push(record);

@@ -91,8 +91,9 @@ impl<'b, S: DStream<'b, Batch>, Batch> Rdd for Lineage<'b, S, Batch> {
         }
         status::computing(self.id, self.is_cached);
         let mut records = 0;
-        self.rdd().run(partition, pass, |record| {
-            records += 1;
+        let counted = &mut records;
+        self.rdd().run(partition, pass, move |record| {
+            *counted += 1;
             emit(record);
         });
         status::computed(self.id, partition, records);
@@ -197,7 +198,7 @@ impl<R: Rdd, T, F: Fn(R::Item) -> T + Send + Sync> Rdd for Declaring<R, F> {
 
     #[inline]
     fn run(&self, partition: usize, pass: Pass, mut emit: impl FnMut(T)) {
-        self.0.run(partition, pass, |record| emit((self.1)(record)));
+        self.0.run(partition, pass, move |record| emit((self.1)(record)));
     }
 
     fn size_hint(&self, partition: usize) -> usize {

@@ -122,21 +122,21 @@ impl<'b, T, A: Send + Portable<'b>, M: MapSide<T, Output = Vec<A>>> MapSide<T> f
             return values;
         }
         let blocks = values.into_iter().zip(branches(parent)).map(|(value, branch)| Block::new(0, branch, vec![value]));
-        tasks::concat(dealt(self.0, blocks, 1))
+        dealt(self.0, blocks, 1).into_iter().flatten().flatten().collect()
     }
 }
 
-/// This process's share of so many even slices of all processes' records.
+/// This process's share of so many even slices of all processes' records, each in pieces.
 pub(crate) struct Sliced<'b>(pub &'b Tick, pub usize);
 
 impl<'b, T: Send + Portable<'b>> MapSide<T> for Sliced<'b> {
-    type Output = Vec<Vec<T>>;
+    type Output = Vec<Vec<Vec<T>>>;
     const DEALS: bool = true;
 
-    fn run(self, parent: &impl Rdd<Item = T>) -> Vec<Vec<T>> {
+    fn run(self, parent: &impl Rdd<Item = T>) -> Self::Output {
         let (Self(tick, slices), parts) = (self, tasks::partitions(parent, Pass::Last));
         if tick.peers.is_alone() {
-            return even_slices(tasks::concat(parts), slices);
+            return even_slices(parts, slices);
         }
         let own: Vec<_> = branches(parent).into_iter().zip(parts.iter().map(Vec::len)).collect();
         let everyones = tick.peers.all(own).or_raise().into_iter().enumerate();
@@ -156,13 +156,12 @@ impl<'b, T: Send + Portable<'b>> MapSide<T> for Sliced<'b> {
     }
 }
 
-/// Each slot's records, in the process whose share it is.
+/// Each slot's lists of records, in the process whose share it is.
 fn dealt<'b, T: Send + Portable<'b>>(
     tick: &'b Tick,
     blocks: impl Iterator<Item = Block<Vec<T>>>,
     slots: usize,
-) -> Vec<Vec<T>> {
+) -> Vec<Vec<Vec<T>>> {
     let pack_all = |records: &[T], out: &mut Vec<u8>| records.iter().for_each(|record| pack(record, out));
-    let lists = deal(tick, blocks, slots, pack_all, unpack).or_raise();
-    lists.into_iter().map(tasks::concat).collect()
+    deal(tick, blocks, slots, pack_all, unpack).or_raise()
 }

@@ -106,7 +106,8 @@ impl<R: Rdd> Rdd for Named<R> {
 
     #[inline]
     fn run(&self, partition: usize, pass: Pass, mut emit: impl FnMut(R::Item)) {
-        blame(self.name, || self.rdd.run(partition, pass, |record| Frame::HandingOn.around(|| emit(record))));
+        let hand_on = move |record| Frame::HandingOn.around(|| emit(record));
+        blame(self.name, || self.rdd.run(partition, pass, hand_on));
     }
 
     fn size_hint(&self, partition: usize) -> usize {

@@ -11,11 +11,12 @@ use serde::{Deserialize, Serialize};
 
 use super::exchange::{Across, Local, Reach};
 use super::narrow::{per_record, reshape};
-use super::shuffle::{Combine, PerBatch, Route, Row, Rows, coalesce};
+use super::shuffle::{Combine, PerBatch, Route, Row, Rows, coalesce, count};
 use super::stage::stage;
 use super::sum::by_value;
 use super::table::Table;
 use super::union::Union;
+use super::values_by_key::ValuesByKey;
 use super::{Data, Key, Operator, Pair, Rdd, SameKey};
 
 pub fn keys<T: Pair>() -> impl Operator<T, Item = T::Key> {
@@ -93,14 +94,17 @@ pub fn distinct<K: Key>() -> impl Operator<K, Item = K> {
 pub fn group_by_key<T: Pair<Key = K, Value = V>, K: Key, V: Data>(
     reach: impl Reach<K, V>,
 ) -> impl Operator<T, Item = (K, Vec<V>)> {
-    stage("group_by_key", Across(reach, Route(PerBatch)), coalesce, |rows: Rows<K, V>| {
-        let mut table = Table::sized_for(&rows);
-        for Row { digest, key, value } in rows.into_iter().flatten() {
-            let at = table.position(digest, key, Vec::new);
-            table.rows[at].value.push(value);
-        }
-        table.into_pairs()
-    })
+    stage("group_by_key", Across(reach, Route(PerBatch)), coalesce, |rows: Rows<K, V>| grouped(rows, Vec::push))
+}
+
+/// Each key with a group that `add` has put its values in.
+fn grouped<K: Key, V, G: Default>(rows: Rows<K, V>, add: impl Fn(&mut G, V)) -> impl Iterator<Item = (K, G)> {
+    let mut table = Table::sized_for(&rows);
+    rows.into_iter().flatten().for_each(|Row { digest, key, value }| {
+        let at = table.position(digest, key, G::default);
+        add(&mut table.rows[at].value, value);
+    });
+    table.into_pairs()
 }
 
 #[derive(Serialize, Deserialize)]
@@ -131,112 +135,86 @@ pub fn both_sides<K, V, W>(
 pub fn cogroup<K: Key, V: Data, W: Data>(
     reach: impl Reach<K, Side<V, W>>,
 ) -> impl Operator<Sided<K, V, W>, Item = (K, (Vec<V>, Vec<W>))> {
-    matching("cogroup", reach, |key, left, right, out| out.push((key, (left.to_vec(), right.to_vec()))))
+    stage("cogroup", Across(reach, Route(PerBatch)), coalesce, |rows: Rows<K, Side<V, W>>| {
+        grouped(rows, |(left, right): &mut (Vec<V>, Vec<W>), side| match side {
+            Side::Left(value) => left.push(value),
+            Side::Right(value) => right.push(value),
+        })
+    })
 }
 
 pub fn join<K: Key, V: Data, W: Data>(
     reach: impl Reach<K, Side<V, W>>,
 ) -> impl Operator<Sided<K, V, W>, Item = (K, (V, W))> {
-    matching("join", reach, |key, left, right, out| pair_up(key, each(left), each(right), out))
+    joining("join", reach, Option::zip)
 }
 
 pub fn left_outer_join<K: Key, V: Data, W: Data>(
     reach: impl Reach<K, Side<V, W>>,
 ) -> impl Operator<Sided<K, V, W>, Item = (K, (V, Option<W>))> {
-    matching("left_outer_join", reach, |key, left, right, out| pair_up(key, each(left), or_none(right), out))
+    joining("left_outer_join", reach, |left, right| Some((left?, right)))
 }
 
 pub fn right_outer_join<K: Key, V: Data, W: Data>(
     reach: impl Reach<K, Side<V, W>>,
 ) -> impl Operator<Sided<K, V, W>, Item = (K, (Option<V>, W))> {
-    matching("right_outer_join", reach, |key, left, right, out| pair_up(key, or_none(left), each(right), out))
+    joining("right_outer_join", reach, |left, right| Some((left, right?)))
 }
 
 pub fn full_outer_join<K: Key, V: Data, W: Data>(
     reach: impl Reach<K, Side<V, W>>,
 ) -> impl Operator<Sided<K, V, W>, Item = (K, (Option<V>, Option<W>))> {
-    matching("full_outer_join", reach, |key, left, right, out| pair_up(key, or_none(left), or_none(right), out))
+    joining("full_outer_join", reach, |left, right| Some((left, right)))
 }
 
-pub fn subtract<K: Key>() -> impl Operator<Sided<K, (), ()>, Item = K> {
-    matching("subtract", Local, |key, left, right, out| {
-        out.extend(iter::repeat_n(key, if right.is_empty() { left.len() } else { 0 }))
-    })
-}
-
-pub fn intersection<K: Key>() -> impl Operator<Sided<K, (), ()>, Item = K> {
-    matching("intersection", Local, |key, left, right, out| {
-        out.extend((!left.is_empty() && !right.is_empty()).then_some(key))
-    })
-}
-
-/// Calls `emit` once for each key of either side, with its values on both.
-fn matching<K: Key, V: Data, W: Data, T: Data>(
+/// What `pair` keeps of each two values with one key, and of each value that has no partner.
+fn joining<K: Key, V: Data, W: Data, P: Data>(
     name: &'static str,
     reach: impl Reach<K, Side<V, W>>,
-    emit: impl Fn(K, &[V], &[W], &mut Vec<T>) + Send + Sync,
-) -> impl Operator<Sided<K, V, W>, Item = T> {
+    pair: impl Fn(Option<V>, Option<W>) -> Option<P> + Send + Sync,
+) -> impl Operator<Sided<K, V, W>, Item = (K, P)> {
     stage(name, Across(reach, Route(PerBatch)), coalesce, move |rows: Rows<K, Side<V, W>>| {
-        let mut table = Table::sized_for(&rows);
-        let (mut left, mut right) = (Vec::new(), Vec::new());
-        for Row { digest, key, value } in rows.into_iter().flatten() {
-            let at = table.position(digest, key, || ());
-            match value {
-                Side::Left(value) => left.push((at, value)),
-                Side::Right(value) => right.push((at, value)),
+        let (mut table, mut turns, mut right) = (Table::sized_for(&rows), Vec::with_capacity(count(&rows)), Vec::new());
+        // Each left value has a turn, and so has each key without any: a group's left rows come before its right ones.
+        for rows in rows {
+            for Row { digest, key, value } in rows {
+                let (new, at) = (table.rows.len(), table.position(digest, key, || ()));
+                match value {
+                    Side::Left(value) => turns.push((at, Some(value))),
+                    Side::Right(value) => {
+                        turns.extend((at == new).then_some((at, None)));
+                        right.push((at, value));
+                    }
+                }
             }
         }
-        let keys = table.rows.len();
-        let (left, right) = (ValuesByKey::new(left, keys), ValuesByKey::new(right, keys));
-        let mut out = Vec::new();
-        table.into_pairs().enumerate().for_each(|(at, (key, ()))| emit(key, left.of(at), right.of(at), &mut out));
+        let (right, mut out) = (ValuesByKey::new(right, table.rows.len()), Vec::with_capacity(turns.len()));
+        for (at, left) in turns {
+            let mut emit = |left, right: Option<&W>| {
+                if let Some(pair) = pair(left, right.cloned()) {
+                    out.push((table.rows[at].key.clone(), pair));
+                }
+            };
+            let (last, others) = right.of(at).split_last().unzip();
+            others.unwrap_or_default().iter().for_each(|right| emit(left.clone(), Some(right)));
+            emit(left, last);
+        }
         out
     })
 }
 
-fn each<V: Clone>(values: &[V]) -> impl Iterator<Item = V> + Clone {
-    values.iter().cloned()
+pub fn subtract<K: Key>() -> impl Operator<Sided<K, (), ()>, Item = K> {
+    let lacking = |(key, [left, right]): (K, [usize; 2])| iter::repeat_n(key, if right == 0 { left } else { 0 });
+    counted_by_side("subtract").then(per_record("", lacking))
 }
 
-fn or_none<V: Clone>(values: &[V]) -> impl Iterator<Item = Option<V>> + Clone {
-    each(values).map(Some).chain(values.is_empty().then_some(None))
+pub fn intersection<K: Key>() -> impl Operator<Sided<K, (), ()>, Item = K> {
+    let shared = |(key, [left, right]): (K, [usize; 2])| (left > 0 && right > 0).then_some(key);
+    counted_by_side("intersection").then(per_record("", shared))
 }
 
-fn pair_up<K: Clone, V: Clone, W>(
-    key: K,
-    left: impl Iterator<Item = V>,
-    right: impl Iterator<Item = W> + Clone,
-    out: &mut Vec<(K, (V, W))>,
-) {
-    let matches = right.size_hint().0;
-    for value in left {
-        out.extend(iter::repeat_n(value, matches).zip(right.clone()).map(|pair| (key.clone(), pair)));
-    }
-}
-
-/// The values of many keys in one list, each key's together and in order, so that no key needs a list of its own.
-pub(crate) struct ValuesByKey<V> {
-    values: Vec<V>,
-    /// Where each key's values end.
-    ends: Vec<usize>,
-}
-
-impl<V> ValuesByKey<V> {
-    /// A counting sort of values that come with their key's position, which is below `keys`.
-    pub fn new(values: Vec<(usize, V)>, keys: usize) -> Self {
-        let mut ends = vec![0; keys];
-        values.iter().for_each(|&(key, _)| ends[key] += 1);
-        ends.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
-        let mut sorted: Vec<Option<V>> = iter::repeat_with(|| None).take(values.len()).collect();
-        for (key, value) in values {
-            sorted[ends[key]] = Some(value);
-            ends[key] += 1;
-        }
-        Self { values: sorted.into_iter().flatten().collect(), ends }
-    }
-
-    #[inline]
-    pub fn of(&self, key: usize) -> &[V] {
-        &self.values[key.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[key]]
-    }
+fn counted_by_side<K: Key>(name: &'static str) -> impl Operator<Sided<K, (), ()>, Item = (K, [usize; 2])> {
+    let one = |side| if let Side::Left(()) = side { [1, 0] } else { [0, 1] };
+    let merge = |a: [usize; 2], b: [usize; 2]| [a[0] + b[0], a[1] + b[1]];
+    combine_by_key(name, Local, one, move |counts, side| merge(counts, one(side)), merge)
 }

@@ -62,6 +62,7 @@ pub(crate) mod tasks;
 pub(crate) mod timing;
 mod transformations;
 mod union;
+pub(crate) mod values_by_key;
 
 use std::hash::Hash;
 use std::sync::Arc;
@@ -94,6 +95,8 @@ pub trait Rdd: Send + Sync + Sized {
     fn prepare(&self) -> usize;
 
     /// Passes a prepared partition's records to `emit`, in order.
+    ///
+    /// A step that wraps `emit` moves it into its closure. A borrow would cost each record a pointer to follow.
     fn run(&self, partition: usize, pass: Pass, emit: impl FnMut(Self::Item));
 
     /// About how many records a prepared partition holds, to size buffers by; 0 if that is unknown.

@@ -62,7 +62,10 @@ where
     #[inline]
     fn run(&self, parent: &impl Rdd<Item = T>, partition: usize, pass: Pass, mut emit: impl FnMut(I::Item)) {
         let mut local = (self.start)(partition);
-        parent.run(partition, pass, |record| (self.step)(&mut local, record).into_iter().for_each(&mut emit));
+        parent.run(partition, pass, move |record| {
+            #[expect(clippy::redundant_closure, reason = "a call through `&mut` is not inlined across codegen units")]
+            (self.step)(&mut local, record).into_iter().for_each(|item| emit(item));
+        });
     }
 }
 

@@ -43,8 +43,8 @@ mod bound {
 
     impl Bytes for Fetcher {
         #[inline(always)]
-        fn word(&mut self, _: u64, len: usize) {
-            self.0 += len;
+        fn word(&mut self, _: u8, _: u64, len: usize) {
+            self.0 += 1 + len;
         }
 
         #[inline(always)]

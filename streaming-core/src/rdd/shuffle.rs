@@ -143,7 +143,7 @@ where
             if alone && combiner.router.groups.is_empty() {
                 return vec![combiner.table.rows.into_iter().map(Row::carried::<P>).collect()];
             }
-            combiner.flush(combiner.table.rows.len());
+            combiner.flush(0);
             combiner.router.groups
         })
     }
@@ -226,15 +226,15 @@ impl<P: Placement<K>, K: Key, C: Data> Combiner<P, K, C> {
         }
         self.table.insert(vacancy, row);
         if self.table.rows.len() == Self::TRIAL_KEYS && self.hits < Self::TRIAL_KEYS / 32 {
-            self.flush(self.router.expected.max(Self::TRIAL_KEYS));
+            self.flush(self.router.expected);
         }
     }
 
-    /// Routes the table's rows, as the first of about so many.
+    /// Routes the table's rows, as the first of about so many if those are more.
     #[cold]
     fn flush(&mut self, expected: usize) {
         self.gave_up = true;
-        self.router.expected = expected;
+        self.router.expected = expected.max(self.table.rows.len());
         mem::take(&mut self.table.rows).into_iter().for_each(|row| self.router.push(row));
     }
 }

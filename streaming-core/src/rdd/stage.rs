@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use super::failure::raise;
 use super::map_side::MapSide;
-use super::{Data, Operator, Pass, Place, Rdd, step_line};
+use super::{Data, Operator, Pass, Place, Rdd, step_line, tasks};
 use crate::Error;
 use crate::event_time::{Origins, Watermark};
 
@@ -69,12 +69,17 @@ pub(crate) fn partitions_for(records: usize) -> usize {
 /// Cuts records into as many consecutive partitions as suits their number.
 pub(crate) fn slices<T>(records: Vec<T>) -> Vec<Vec<T>> {
     let partitions = partitions_for(records.len());
-    even_slices(records, partitions)
+    even_slices(vec![records], partitions).into_iter().map(tasks::concat).collect()
 }
 
-pub(crate) fn even_slices<T>(records: Vec<T>, partitions: usize) -> Vec<Vec<T>> {
-    let (total, mut slices) = (records.len(), Vec::from_iter((0..partitions).map(|_| Vec::new())));
-    slice(records, 0, total, partitions).for_each(|(at, records)| slices[at] = records);
+/// Cuts the parts' records evenly. Each slice stays in pieces, since joining them would copy every record.
+pub(crate) fn even_slices<T>(parts: Vec<Vec<T>>, partitions: usize) -> Vec<Vec<Vec<T>>> {
+    let (total, mut slices) = (parts.iter().map(Vec::len).sum(), Vec::from_iter((0..partitions).map(|_| Vec::new())));
+    parts.into_iter().fold(0, |before, records| {
+        let after = before + records.len();
+        slice(records, before, total, partitions).for_each(|(at, piece)| slices[at].push(piece));
+        after
+    });
     slices
 }
 

@@ -7,7 +7,7 @@ use super::failure::{OrRaise, raise};
 use super::keyed_steps::twice;
 use super::map_side::{Fold, Partitions};
 use super::narrow::{per_partition, per_record, per_record_with};
-use super::stage::{computed, even_slices, slices, stage};
+use super::stage::{computed, even_slices, sized_stage, slices, stage};
 use super::tasks::concat;
 use super::{Data, Operator, Portable, merged};
 use crate::{BoxError, Error, Tick};
@@ -43,12 +43,21 @@ pub fn map_partitions<T, I: IntoIterator>(
 
 pub fn repartition<T: Data>(partitions: usize) -> impl Operator<T, Item = T> {
     let partitions = checked(partitions);
-    computed("repartition", Partitions, move |parts| even_slices(concat(parts), partitions))
+    sized_stage("repartition", Partitions, move |parts| even_slices(parts, partitions), length_of, in_turn)
 }
 
 /// The same for the records of all processes, each of which gets its share of the partitions.
 pub fn repartition_across<'b, T: Data + Portable<'b>>(tick: &'b Tick, partitions: usize) -> impl Operator<T, Item = T> {
-    computed("repartition", Sliced(tick, checked(partitions)), std::convert::identity)
+    sized_stage("repartition", Sliced(tick, checked(partitions)), std::convert::identity, length_of, in_turn)
+}
+
+#[expect(clippy::ptr_arg, reason = "a stage's input is this very type")]
+fn length_of<T>(pieces: &Vec<Vec<T>>) -> usize {
+    pieces.iter().map(Vec::len).sum()
+}
+
+fn in_turn<T>(pieces: Vec<Vec<T>>) -> impl Iterator<Item = T> {
+    pieces.into_iter().flatten()
 }
 
 fn checked(partitions: usize) -> usize {

@@ -10,6 +10,8 @@ use super::{Pass, Rdd};
 
 /// The longest that a thread with nothing to do stays awake. Waking one can take as long as a whole task.
 const LONGEST_VIGIL: Duration = Duration::from_micros(500);
+/// About what the driver does by itself between two stages of a small batch.
+const SHORTEST_VIGIL: Duration = Duration::from_micros(60);
 
 /// Runs `task` on each input and returns the results in order. Of several failures, the first in order is raised.
 pub(crate) fn each<I: Send, T: Send>(inputs: Vec<I>, task: impl Fn(I) -> T + Sync) -> Vec<T> {
@@ -19,7 +21,7 @@ pub(crate) fn each<I: Send, T: Send>(inputs: Vec<I>, task: impl Fn(I) -> T + Syn
     }
     let slots: Vec<_> = inputs.into_iter().map(|input| Mutex::new((Some(input), None))).collect();
     let first_failed = AtomicUsize::new(usize::MAX);
-    // Returns until when the thread should stay awake: for as long again as it worked, so an idle job stays idle.
+    // Returns until when the thread should stay awake: for about as long again as it worked, so an idle job stays idle.
     let work = || {
         let started = Instant::now();
         for number in preferred_order(tasks).filter(|&number| number < first_failed.load(Ordering::Relaxed)) {
@@ -27,7 +29,7 @@ pub(crate) fn each<I: Send, T: Send>(inputs: Vec<I>, task: impl Fn(I) -> T + Syn
             let Some(input) = slot.0.take() else { continue };
             slot.1 = Some(catch(|| task(input)).inspect_err(|_| _ = first_failed.fetch_min(number, Ordering::Relaxed)));
         }
-        Instant::now() + started.elapsed().min(LONGEST_VIGIL)
+        Instant::now() + started.elapsed().clamp(SHORTEST_VIGIL, LONGEST_VIGIL)
     };
     let at_work = AtomicUsize::new(0);
     let help = |_: &rayon::Scope<'_>| {
@@ -74,8 +76,19 @@ pub(crate) fn each_partition<T: Send>(rdd: &impl Rdd, task: impl Fn(usize) -> T 
 
 /// One prepared partition's records.
 pub(crate) fn records<R: Rdd>(rdd: &R, partition: usize, pass: Pass) -> Vec<R::Item> {
-    let mut records = Vec::new();
+    let mut records = room_for(rdd.size_hint(partition));
     rdd.run(partition, pass, |record| records.push(record));
+    fitted(records)
+}
+
+/// An empty list for about so many records. The room is bounded, since a filter may drop nearly all of them.
+pub(crate) fn room_for<T>(expected: usize) -> Vec<T> {
+    Vec::with_capacity(expected.min((8 << 20) / size_of::<T>().max(1)))
+}
+
+/// The list, with no more spare room than if it had grown.
+pub(crate) fn fitted<T>(mut records: Vec<T>) -> Vec<T> {
+    records.shrink_to(records.len().saturating_mul(2));
     records
 }
 

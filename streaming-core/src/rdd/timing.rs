@@ -71,7 +71,7 @@ impl<T, R: Rdd<Item = (Time, T)>> Rdd for Unstamped<R> {
     #[inline]
     fn run(&self, partition: usize, pass: Pass, mut emit: impl FnMut(T)) {
         restoring(|| {
-            self.0.run(partition, pass, |(time, record)| {
+            self.0.run(partition, pass, move |(time, record)| {
                 CURRENT.set(time);
                 emit(record);
             });
@@ -107,7 +107,7 @@ impl<R: Rdd> Rdd for TimedBy<R> {
     fn run(&self, partition: usize, pass: Pass, mut emit: impl FnMut(R::Item)) {
         let mut times = self.1.get().and_then(|times| times.get(partition)).map_or(&[][..], Vec::as_slice).iter();
         restoring(|| {
-            self.0.run(partition, pass, |record| {
+            self.0.run(partition, pass, move |record| {
                 if let Some(&time) = times.next() {
                     CURRENT.set(time);
                 }
@@ -141,14 +141,15 @@ impl<T: Send> MapSide<T> for KeepTimes {
     fn run(self, parent: &impl Rdd<Item = T>) -> Vec<Vec<T>> {
         let is_timed = parent.watermark().is_some();
         let partitions = tasks::each_partition(parent, |partition| {
-            let (mut records, mut times) = (Vec::new(), Vec::new());
+            let expected = parent.size_hint(partition);
+            let (mut records, mut times) = (tasks::room_for(expected), tasks::room_for(if is_timed { expected } else { 0 }));
             parent.run(partition, Pass::Last, |record| {
                 records.push(record);
                 if is_timed {
                     times.push(current());
                 }
             });
-            (records, times)
+            (tasks::fitted(records), tasks::fitted(times))
         });
         let (records, times) = partitions.into_iter().unzip();
         _ = self.0.set(times);

@@ -95,9 +95,9 @@ impl Registers {
 
 impl Bytes for Registers {
     #[inline(always)]
-    fn word(&mut self, word: u64, len: usize) {
-        self.put(self.len, word.into());
-        self.len += len;
+    fn word(&mut self, tag: u8, word: u64, len: usize) {
+        self.put(self.len, u128::from(word) << 8 | u128::from(tag));
+        self.len += 1 + len;
     }
 
     #[inline(always)]

@@ -1,11 +1,13 @@
 //! A window that keeps its records, in their stored form.
 
 use std::collections::VecDeque;
+use std::convert::identity;
 
 use super::{Frame, Persistent, Piece, PieceId, Schema, kind};
 use crate::rdd::failure::OrRaise;
 use crate::rdd::leader::to_leader;
 use crate::rdd::map_side::Fold;
+use crate::rdd::narrow::per_record;
 use crate::rdd::stage::stage;
 use crate::rdd::{Data, Operator};
 use crate::stored::{self, Reader};
@@ -79,11 +81,12 @@ pub(crate) fn window<'b, T: Data + Storable<'b>>(
         state.take_in(parts, tick);
         if tick.is_due(state.frame.slide) { state.partitions() } else { Vec::new() }
     };
-    to_leader(tick).then(stage("window", map_side, split, |parts: Vec<&'b [u8]>| {
-        parts.into_iter().map(Reader::new).flat_map(|mut reader| {
-            std::iter::from_fn(move || (!reader.is_empty()).then(|| reader.read::<T>().or_raise()))
-        })
-    }))
+    // Records are read anew for each consumer, which costs less than a second copy of the window.
+    let read = per_record("", |part: &'b [u8]| {
+        let mut reader = Reader::new(part);
+        std::iter::from_fn(move || (!reader.is_empty()).then(|| reader.read::<T>().or_raise()))
+    });
+    to_leader(tick).then(stage("window", map_side, split, identity::<Vec<&'b [u8]>>)).then(read)
 }
 
 /// A pane's piece is its number of records as a `u64`, then each part after its length as a `u64`.

@@ -51,6 +51,13 @@ impl<'b> Reader<'b> {
         Ok(*bytes)
     }
 
+    /// Gives `visitor` a value whose tag is not the one that its type expects.
+    #[inline(always)]
+    fn unexpected<V: Visitor<'b>>(&mut self, visitor: V) -> Read<V::Value> {
+        std::hint::cold_path();
+        de::Deserializer::deserialize_any(self, visitor)
+    }
+
     /// Steps over the next tag if it is `tag`.
     #[inline]
     fn skip(&mut self, tag: u8) -> bool {
@@ -97,7 +104,7 @@ impl<'b> Reader<'b> {
         str::from_utf8(bytes).map(Some).map_err(Unstorable::custom)
     }
 
-    #[inline]
+    #[inline(always)]
     fn end<T>(&mut self, value: T) -> Read<T> {
         if self.skip(tag::END) { Ok(value) } else { Err(Unstorable::custom("it has more elements than its type")) }
     }
@@ -114,12 +121,10 @@ macro_rules! numbers {
         $(
             #[inline(always)]
             fn $method<V: Visitor<'b>>(self, visitor: V) -> Read<V::Value> {
-                if self.skip(tag::$tag) {
-                    visitor.$visit($type::from_le_bytes(self.array()?))
-                } else {
-                    std::hint::cold_path();
-                    self.deserialize_any(visitor)
-                }
+                let first = self.rest.split_first_chunk::<{ 1 + size_of::<$type>() }>();
+                let Some((&[tag::$tag, ref bytes @ ..], rest)) = first else { return self.unexpected(visitor) };
+                self.rest = rest;
+                visitor.$visit($type::from_le_bytes(*bytes))
             }
         )*
 
@@ -170,21 +175,60 @@ impl<'b> de::Deserializer<'b> for &mut Reader<'b> {
         deserialize_f64 visit_f64 f64 F64
     }
 
-    #[inline]
+    #[inline(always)]
     fn deserialize_str<V: Visitor<'b>>(self, visitor: V) -> Read<V::Value> {
         match self.text()? {
             Some(text) => visitor.visit_borrowed_str(text),
-            None => self.deserialize_any(visitor),
+            None => self.unexpected(visitor),
         }
     }
 
+    #[inline(always)]
+    fn deserialize_string<V: Visitor<'b>>(self, visitor: V) -> Read<V::Value> {
+        self.deserialize_str(visitor)
+    }
+
+    #[inline(always)]
+    fn deserialize_identifier<V: Visitor<'b>>(self, visitor: V) -> Read<V::Value> {
+        self.deserialize_str(visitor)
+    }
+
     #[inline]
-    fn deserialize_tuple<V: Visitor<'b>>(self, _len: usize, visitor: V) -> Read<V::Value> {
-        if self.skip(tag::SEQ) {
-            visitor.visit_seq(&mut *self).and_then(|value| self.end(value))
+    fn deserialize_bool<V: Visitor<'b>>(self, visitor: V) -> Read<V::Value> {
+        let Some((&tag @ (tag::FALSE | tag::TRUE), rest)) = self.rest.split_first() else {
+            return self.unexpected(visitor);
+        };
+        self.rest = rest;
+        visitor.visit_bool(tag == tag::TRUE)
+    }
+
+    #[inline]
+    fn deserialize_option<V: Visitor<'b>>(self, visitor: V) -> Read<V::Value> {
+        if self.skip(tag::SOME) {
+            visitor.visit_some(self)
+        } else if self.skip(tag::NONE) {
+            visitor.visit_none()
         } else {
-            self.deserialize_any(visitor)
+            self.unexpected(visitor)
         }
+    }
+
+    #[inline(always)]
+    fn deserialize_tuple<V: Visitor<'b>>(self, _len: usize, visitor: V) -> Read<V::Value> {
+        if !self.skip(tag::SEQ) {
+            return self.unexpected(visitor);
+        }
+        let value = visitor.visit_seq(&mut *self)?;
+        self.end(value)
+    }
+
+    #[inline]
+    fn deserialize_struct<V: Visitor<'b>>(self, _name: &str, _fields: &[&str], visitor: V) -> Read<V::Value> {
+        if !self.skip(tag::MAP) {
+            return self.unexpected(visitor);
+        }
+        let value = visitor.visit_map(&mut *self)?;
+        self.end(value)
     }
 
     fn deserialize_bytes<V: Visitor<'b>>(self, visitor: V) -> Read<V::Value> {
@@ -212,14 +256,14 @@ impl<'b> de::Deserializer<'b> for &mut Reader<'b> {
 
     serde::forward_to_deserialize_any! {
         <W: Visitor<'b>>
-        bool char string byte_buf option unit unit_struct seq tuple_struct map struct identifier ignored_any
+        char byte_buf unit unit_struct seq tuple_struct map ignored_any
     }
 }
 
 impl<'b> de::SeqAccess<'b> for Reader<'b> {
     type Error = Unstorable;
 
-    #[inline]
+    #[inline(always)]
     fn next_element_seed<S: DeserializeSeed<'b>>(&mut self, seed: S) -> Read<Option<S::Value>> {
         if self.rest.first() == Some(&tag::END) { Ok(None) } else { seed.deserialize(self).map(Some) }
     }
@@ -228,12 +272,12 @@ impl<'b> de::SeqAccess<'b> for Reader<'b> {
 impl<'b> de::MapAccess<'b> for Reader<'b> {
     type Error = Unstorable;
 
-    #[inline]
+    #[inline(always)]
     fn next_key_seed<S: DeserializeSeed<'b>>(&mut self, seed: S) -> Read<Option<S::Value>> {
         de::SeqAccess::next_element_seed(self, seed)
     }
 
-    #[inline]
+    #[inline(always)]
     fn next_value_seed<S: DeserializeSeed<'b>>(&mut self, seed: S) -> Read<S::Value> {
         seed.deserialize(self)
     }

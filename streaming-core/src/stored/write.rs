@@ -9,8 +9,8 @@ type Written = Result<(), Unstorable>;
 
 /// Where stored bytes go: a buffer, or the registers that hold a short key.
 pub(crate) trait Bytes {
-    /// Appends the lowest `len` bytes of `word`, whose other bytes are zero.
-    fn word(&mut self, word: u64, len: usize);
+    /// Appends `tag` and the lowest `len` bytes of `word`, whose other bytes are zero.
+    fn word(&mut self, tag: u8, word: u64, len: usize);
     fn slice(&mut self, bytes: &[u8]);
     fn position(&self) -> usize;
     /// Overwrites the four zero bytes at `position`.
@@ -19,8 +19,10 @@ pub(crate) trait Bytes {
 
 impl Bytes for Vec<u8> {
     #[inline(always)]
-    fn word(&mut self, word: u64, len: usize) {
-        self.extend_from_slice(&word.to_le_bytes()[..len]);
+    fn word(&mut self, tag: u8, word: u64, len: usize) {
+        let mut bytes = [tag; 9];
+        bytes[1..].copy_from_slice(&word.to_le_bytes());
+        self.extend_from_slice(&bytes[..=len]);
     }
 
     #[inline]
@@ -41,12 +43,13 @@ impl Bytes for Vec<u8> {
 
 #[inline(always)]
 pub(crate) fn write(value: &(impl Serialize + ?Sized), out: &mut impl Bytes) -> Written {
-    value.serialize(&mut Writer { out, list: List::None })
+    value.serialize(Writer { out, list: &mut List::None })
 }
 
+/// Passed by value, as two references that alias nothing, so that a buffer's length can stay in a register.
 struct Writer<'a, B> {
     out: &'a mut B,
-    list: List,
+    list: &'a mut List,
 }
 
 /// Serde writes `&[u8]` as a list of numbers but reads it only as bytes, so a list's tag waits for its first element.
@@ -60,21 +63,26 @@ enum List {
 
 impl<B: Bytes> Writer<'_, B> {
     #[inline(always)]
+    fn inner(&mut self) -> Writer<'_, B> {
+        Writer { out: self.out, list: self.list }
+    }
+
+    #[inline(always)]
     fn tag(&mut self, tag: u8) -> Written {
-        match self.list {
-            List::None => {}
-            List::Unopened => self.out.word(tag::SEQ.into(), 1),
-            List::OfBytes(_) => return Err(Unstorable::custom("a list holds `u8` and then other types")),
-        }
-        self.list = List::None;
-        self.out.word(tag.into(), 1);
-        Ok(())
+        self.number(tag, 0, 0)
     }
 
     #[inline(always)]
     fn number(&mut self, tag: u8, bits: u64, len: usize) -> Written {
-        self.tag(tag)?;
-        self.out.word(bits, len);
+        match *self.list {
+            List::None => {}
+            List::Unopened => {
+                *self.list = List::None;
+                self.out.word(tag::SEQ, 0, 0);
+            }
+            List::OfBytes(_) => return Err(Unstorable::custom("a list holds `u8` and then other types")),
+        }
+        self.out.word(tag, bits, len);
         Ok(())
     }
 
@@ -110,18 +118,17 @@ impl<B: Bytes> Writer<'_, B> {
 
     #[inline]
     fn open_bytes(&mut self) {
-        self.out.word(tag::BYTE_SEQ.into(), 1);
-        self.list = List::OfBytes(self.out.position());
-        self.out.word(0, 4);
+        *self.list = List::OfBytes(self.out.position() + 1);
+        self.out.word(tag::BYTE_SEQ, 0, 4);
     }
 
     #[inline]
     fn close_list(&mut self) -> Written {
-        if let List::Unopened = self.list {
+        if let List::Unopened = *self.list {
             self.open_bytes();
         }
-        let List::OfBytes(position) = self.list else { return self.tag(tag::END) };
-        self.list = List::None;
+        let List::OfBytes(position) = *self.list else { return self.tag(tag::END) };
+        *self.list = List::None;
         self.out.fill_in(position, length(self.out.position() - position - 4)?);
         Ok(())
     }
@@ -136,7 +143,7 @@ macro_rules! simple {
     ($($method:ident($($argument:ident: $type:ty),*) => |$writer:ident| $body:expr;)*) => {$(
         #[inline(always)]
         fn $method(self, $($argument: $type),*) -> Written {
-            let $writer = self;
+            let mut $writer = self;
             $body
         }
     )*};
@@ -146,7 +153,7 @@ macro_rules! opening {
     ($($method:ident($($argument:ident: $type:ty),*) => |$writer:ident| $body:expr;)*) => {$(
         #[inline(always)]
         fn $method(self, $($argument: $type),*) -> Result<Self, Unstorable> {
-            let $writer = self;
+            let mut $writer = self;
             $body?;
             Ok($writer)
         }
@@ -155,7 +162,7 @@ macro_rules! opening {
 
 type Name = &'static str;
 
-impl<B: Bytes> ser::Serializer for &mut Writer<'_, B> {
+impl<B: Bytes> ser::Serializer for Writer<'_, B> {
     type Ok = ();
     type Error = Unstorable;
     type SerializeSeq = Self;
@@ -200,31 +207,31 @@ impl<B: Bytes> ser::Serializer for &mut Writer<'_, B> {
     }
 
     #[inline]
-    fn serialize_u8(self, value: u8) -> Written {
-        match self.list {
+    fn serialize_u8(mut self, value: u8) -> Written {
+        match *self.list {
             List::None => return self.number(tag::U8, value.into(), 1),
             List::Unopened => self.open_bytes(),
             List::OfBytes(_) => {}
         }
-        self.out.word(value.into(), 1);
+        self.out.word(value, 0, 0);
         Ok(())
     }
 
     #[inline]
-    fn serialize_seq(self, _len: Option<usize>) -> Result<Self, Unstorable> {
-        if !matches!(self.list, List::None) {
+    fn serialize_seq(mut self, _len: Option<usize>) -> Result<Self, Unstorable> {
+        if !matches!(*self.list, List::None) {
             // This list is the first element of another, which is therefore not one of bytes.
-            if let List::Unopened = self.list {
-                self.list = List::None;
+            if let List::Unopened = *self.list {
+                *self.list = List::None;
             }
             self.tag(tag::SEQ)?;
         }
-        self.list = List::Unopened;
+        *self.list = List::Unopened;
         Ok(self)
     }
 
     #[inline]
-    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Written {
+    fn serialize_some<T: Serialize + ?Sized>(mut self, value: &T) -> Written {
         self.tag(tag::SOME)?;
         value.serialize(self)
     }
@@ -235,7 +242,7 @@ impl<B: Bytes> ser::Serializer for &mut Writer<'_, B> {
     }
 
     #[inline]
-    fn serialize_newtype_variant<T: Serialize + ?Sized>(self, _: Name, _: u32, variant: Name, value: &T) -> Written {
+    fn serialize_newtype_variant<T: Serialize + ?Sized>(mut self, _: Name, _: u32, variant: Name, value: &T) -> Written {
         self.variant(variant)?;
         value.serialize(self)
     }
@@ -243,7 +250,7 @@ impl<B: Bytes> ser::Serializer for &mut Writer<'_, B> {
 
 macro_rules! compound {
     ($($trait:ident { $($method:ident($($field:ident)?)),* } => $end:ident($($tag:expr)?);)*) => {$(
-        impl<B: Bytes> ser::$trait for &mut Writer<'_, B> {
+        impl<B: Bytes> ser::$trait for Writer<'_, B> {
             type Ok = ();
             type Error = Unstorable;
 
@@ -251,12 +258,12 @@ macro_rules! compound {
                 #[inline(always)]
                 fn $method<T: Serialize + ?Sized>(&mut self, $($field: Name,)? value: &T) -> Written {
                     $(self.text($field)?;)?
-                    value.serialize(&mut **self)
+                    value.serialize(self.inner())
                 }
             )*
 
             #[inline(always)]
-            fn end(self) -> Written {
+            fn end(mut self) -> Written {
                 self.$end($($tag)?)
             }
         }

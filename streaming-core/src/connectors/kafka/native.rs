@@ -149,6 +149,10 @@ impl Fetched<'_> {
         unsafe { &*self.0 }
     }
 
+    pub fn address(&self) -> usize {
+        self.0.addr()
+    }
+
     #[inline]
     pub fn error(&self) -> Option<Code> {
         code(self.fields().err)

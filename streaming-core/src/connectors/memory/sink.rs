@@ -35,7 +35,8 @@ pub struct Collected<T>(Arc<Mutex<Store<T>>>);
 
 #[derive(Debug)]
 struct Store<T> {
-    batches: Vec<(Time, Vec<T>)>,
+    /// Each task's records stay apart until they are asked for.
+    batches: Vec<(Time, Vec<Vec<T>>)>,
     /// The time of each writer's last batch.
     markers: HashMap<Writer, Time>,
 }
@@ -46,7 +47,7 @@ impl<T> Collected<T> {
     where
         T: Clone,
     {
-        self.lock().batches.clone()
+        self.lock().batches.iter().map(|(time, parts)| (*time, parts.concat())).collect()
     }
 
     /// All records, in order.
@@ -54,12 +55,12 @@ impl<T> Collected<T> {
     where
         T: Clone,
     {
-        self.lock().batches.iter().flat_map(|(_, records)| records).cloned().collect()
+        self.lock().batches.iter().flat_map(|(_, parts)| parts).flatten().cloned().collect()
     }
 
     /// The records that have come since the last call, which are then no longer held.
     pub fn take(&self) -> Vec<T> {
-        self.lock().batches.drain(..).flat_map(|(_, records)| records).collect()
+        tasks::concat(self.lock().batches.drain(..).flat_map(|(_, parts)| parts).collect())
     }
 
     /// Another sink into the same collection, for a restart. With a checkpoint, it repeats no batch.
@@ -86,7 +87,7 @@ impl<T: Send> Output for Collect<T> {
     }
 
     fn commit(&mut self, time: Time, parts: Vec<Self::Part>) -> Result<()> {
-        let records = tasks::concat(parts.into_iter().map(|(records, _)| records).collect());
+        let records = parts.into_iter().map(|(records, _)| records).collect();
         let mut store = self.collected.lock();
         store.batches.push((time, records));
         store.markers.extend(self.writer.clone().map(|writer| (writer, time)));

@@ -248,13 +248,21 @@ impl<'b, T: Deserialize<'b>, F: Feed<Value: Serialize + Send + Sync>> Source<'b,
         mut emit: impl FnMut(T),
         mut reject: impl FnMut(DeadLetter),
     ) -> Result<()> {
-        let (scratch, mut bytes) = (batch.arena.scratch(), Vec::new());
-        for (at, value) in batch.values(partition).iter().enumerate() {
+        const AT_ONCE: usize = 256;
+        let (scratch, mut bytes, mut starts) = (batch.arena.scratch(), Vec::new(), [0; AT_ONCE]);
+        for (values, first) in batch.values(partition).chunks(AT_ONCE).zip((0..).step_by(AT_ONCE)) {
             bytes.clear();
-            stored::write(value, &mut bytes)?;
-            match Reader::new(scratch.bytes(&bytes)).read() {
-                Ok(record) => emit(record),
-                Err(error) => reject(batch.bad(partition, at, error, &serde_json::to_vec(value).unwrap_or_default())),
+            for (value, start) in values.iter().zip(&mut starts) {
+                *start = bytes.len();
+                stored::write(value, &mut bytes)?;
+            }
+            let kept = scratch.bytes(&bytes);
+            for ((value, &start), at) in values.iter().zip(&starts).zip(first..) {
+                let json = || serde_json::to_vec(value).unwrap_or_default();
+                match Reader::new(&kept[start..]).read() {
+                    Ok(record) => emit(record),
+                    Err(error) => reject(batch.bad(partition, at, error, &json())),
+                }
             }
         }
         Ok(())

@@ -16,6 +16,8 @@ pub(crate) mod window_join;
 
 use std::mem;
 
+use serde::Serialize;
+
 use self::shelf::{Held, Shelf};
 pub use self::timed_state::TimedState;
 use super::key::Stored;
@@ -218,9 +220,18 @@ impl<E: Entry> Keys<E> {
     }
 
     /// Each row with its key's position.
-    fn place<K: serde::Serialize, V>(&mut self, rows: Rows<K, V>) -> Vec<(usize, K, V)> {
+    fn place<K: Serialize, V>(&mut self, rows: Rows<K, V>) -> Vec<(usize, K, V)> {
+        self.place_if(rows, |_, _| true)
+    }
+
+    /// The same for the rows that `keep` holds for, given their keys' entries.
+    fn place_if<K: Serialize, V>(&mut self, rows: Rows<K, V>, keep: impl Fn(Option<&E>, &V) -> bool) -> Vec<(usize, K, V)> {
         let mut placed = Vec::with_capacity(shuffle::count(&rows));
-        self.table.for_each_row(rows, |_, at, key, value| placed.push((at, key, value)));
+        self.table.for_each_row(rows, |table, at, key, value| {
+            if keep(table.get(at), &value) {
+                placed.push((at, key, value));
+            }
+        });
         placed
     }
 

@@ -1,5 +1,6 @@
 //! `process_with_timers`: each key's records and timers go through the user's function in the order of event time.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use super::sort::by_key_and_time;
@@ -19,8 +20,8 @@ use crate::{Result, Saved, Storable, Tick, Time};
 /// The state of a step with timers, which keeps an `S` for each key.
 pub struct ProcessState<S: StateValue> {
     holding: Holding<Agenda<S>>,
-    /// The time of this run's latest record.
-    latest: Time,
+    /// The time of this run's latest record, in milliseconds.
+    latest: AtomicU64,
     /// Whether the function ignores a key's records for as long as the key has a timer, so that they need not wait.
     pub(super) is_shut_until_timer: bool,
 }
@@ -33,7 +34,7 @@ impl<S: StateValue> ProcessState<S> {
     }
 
     pub(super) fn of(schema: Schema, time_to_live: Option<Duration>) -> Self {
-        Self { holding: Holding::new(schema, time_to_live), latest: Time::default(), is_shut_until_timer: false }
+        Self { holding: Holding::new(schema, time_to_live), latest: AtomicU64::new(0), is_shut_until_timer: false }
     }
 }
 
@@ -146,17 +147,19 @@ where
     let (now, is_shut_until_timer) = (tick.time, state.is_shut_until_timer);
     let clocked =
         reshape(move |(key, (time, value))| (key, (if goes_by == GoesBy::EventTime { time } else { now }, value)));
+    let ProcessState { holding, latest, .. } = state;
+    let latest = &*latest;
     let split = move |(rows, watermark): (Vec<TimedRows<K, V>>, Time)| {
-        let state = state;
+        let holding = holding;
         let watermark = if goes_by == GoesBy::EventTime { watermark } else { now + Duration::from_millis(1) };
-        state.latest = rows.iter().flatten().flatten().map(|row| row.value.0).fold(state.latest, Time::max);
         let horizon = match watermark {
-            Time::MAX => tick.peers().all(state.latest).or_raise().into_iter().fold(state.latest, Time::max),
+            Time::MAX => tick.peers().all(note_latest(latest, &rows)).or_raise().into_iter().max().unwrap_or_default(),
             _ => Time::MAX,
         };
-        state.holding.shares(rows).into_iter().map(|share| (share, Until { watermark, horizon })).collect()
+        holding.shares(rows).into_iter().map(|share| (share, Until { watermark, horizon })).collect()
     };
     let work = move |(share, until): (TimedShare<'b, Agenda<S>, K, V>, Until)| {
+        note_latest(latest, &share.rows);
         let mut out = Vec::new();
         for (group, rows) in share.groups.iter_mut().zip(share.rows) {
             group.process(rows, until, is_shut_until_timer, &process, &mut out);
@@ -164,6 +167,12 @@ where
         out
     };
     timed().then(clocked).then(stage(name, Watermarked(to_their_groups(tick)), split, work)).then(unstamped())
+}
+
+/// Takes the rows' times into `latest`, and gives that.
+fn note_latest<K, V>(latest: &AtomicU64, rows: &[TimedRows<K, V>]) -> Time {
+    let own = rows.iter().flatten().flatten().map(|row| row.value.0.as_millis()).max().unwrap_or(0);
+    Time::from_millis(latest.fetch_max(own, Ordering::Relaxed).max(own))
 }
 
 /// How far a batch takes the step.
@@ -187,11 +196,10 @@ impl<S: StateValue> Group<Agenda<S>> {
         self.tidy();
         let Self { keys, shelf } = self;
         // Rows that need not wait are never stored.
-        let mut ready = keys.place(rows);
+        let mut ready = keys.place_if(rows, |agenda, &(time, _)| {
+            !is_shut_until_timer || agenda.is_none_or(|agenda| agenda.timers.first_time() < Some(time))
+        });
         ready.retain(|&(at, _, (time, ref value))| {
-            if is_shut_until_timer && keys.table.get(at).is_some_and(|it| it.timers.first_time() >= Some(time)) {
-                return false;
-            }
             if time >= watermark {
                 keys.change(at, |agenda| agenda.records.push(time, shelf.put(value)));
             }

@@ -1,5 +1,9 @@
 //! Sorts a group's rows by their times and their keys' positions, both of which tend to lie close together.
 
+use std::convert::identity;
+
+use crate::rdd::values_by_key::ValuesByKey;
+
 /// Sorts by key, and each key's rows by time. Equal rows keep their order.
 pub(super) fn by_key_and_time<T>(mut rows: Vec<T>, place: impl Fn(&T) -> (usize, u64)) -> Vec<T> {
     if rows.is_sorted_by_key(&place) {
@@ -19,16 +23,7 @@ fn by_number<T>(mut rows: Vec<T>, number: impl Fn(&T) -> u64) -> Vec<T> {
         rows.sort_by_key(number);
         return rows;
     }
-    let mut starts = vec![0; (most - least) as usize + 1];
-    rows.iter().for_each(|row| starts[(number(row) - least) as usize] += 1);
-    starts.iter_mut().fold(0, |before, start| before + std::mem::replace(start, before));
-    let mut sorted: Vec<_> = std::iter::repeat_with(|| None).take(rows.len()).collect();
-    for row in rows {
-        let next = &mut starts[(number(&row) - least) as usize];
-        sorted[*next] = Some(row);
-        *next += 1;
-    }
-    sorted.into_iter().map(|row| row.expect("each place has been counted for one row")).collect()
+    ValuesByKey::sorting(rows, (most - least) as usize + 1, |row| (number(row) - least) as usize, identity).values
 }
 
 #[cfg(test)]

@@ -42,16 +42,19 @@ impl<T> Many<T> {
     #[inline]
     fn push(&mut self, time: Time, item: T) {
         let number = self.last_run(|first| first <= time);
-        let run = self.run(number);
-        if run.back().is_some_and(|last| last.0 <= time) {
+        let (is_last_run, run) = (number == self.later.len(), self.run(number));
+        let is_at_end = run.back().is_some_and(|last| last.0 <= time);
+        if is_at_end {
             run.push_back((time, item));
         } else {
             run.insert(run.partition_point(|other| other.0 <= time), (time, item));
         }
         if run.len() == Self::LONGEST_RUN {
-            let mut half = Run::with_capacity(Self::LONGEST_RUN);
-            half.extend(run.drain(Self::LONGEST_RUN / 2..));
-            self.later.insert(number, half);
+            // Items that come in order leave full runs behind them.
+            let kept = if is_last_run && is_at_end { Self::LONGEST_RUN - 1 } else { Self::LONGEST_RUN / 2 };
+            let mut rest = Run::with_capacity(Self::LONGEST_RUN);
+            rest.extend(run.drain(kept..));
+            self.later.insert(number, rest);
         }
     }
 

@@ -76,38 +76,39 @@ impl<V> KeyTable<V> {
     ) -> Vec<Option<W>> {
         let mut keys = Vec::with_capacity(self.len);
         self.pages.iter().for_each(|page| keys.extend(page.iter().map(|entry| u128::from_le_bytes(entry.key))));
-        let mut slots = vec![u16::MAX; (self.len * 8).next_power_of_two()];
-        let mask = slots.len() - 1;
-        let slot_of = |bits| Encoded::Short(bits).digest().spread() as usize & mask;
+        let slots_log = (self.len * 8).max(2).next_power_of_two().ilog2();
+        let mut slots = vec![u16::MAX; 1 << slots_log];
+        // A key that this hash serves badly is only looked up in the index.
+        let slot_of = |bits: u128| {
+            let folded = bits as u64 ^ ((bits >> 64) as u64).rotate_left(29);
+            (folded.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (u64::BITS - slots_log)) as usize
+        };
         for (&bits, at) in keys.iter().zip(0..) {
             let slot = slot_of(bits);
             let is_taken = slots[slot] != u16::MAX;
-            slots[(slot ^ usize::from(is_taken)) & mask] = at;
+            slots[slot ^ usize::from(is_taken)] = at;
         }
 
-        let mut positions = Vec::with_capacity(shuffle::count(&rows));
-        for rows in &rows {
-            positions.extend(rows.iter().map(|row| {
+        let mut values: Vec<Option<W>> = std::iter::repeat_with(|| None).take(self.len).collect();
+        for rows in rows {
+            for Row { key, value, .. } in rows {
                 let copied = key::encoded(
-                    &row.key,
+                    &key,
                     #[inline(always)]
                     |key| {
                         let Encoded::Short(bits) = key else { return None };
-                        let look = |slot: usize| {
-                            Some(usize::from(slots[slot & mask])).filter(|&at| keys.get(at) == Some(&bits))
-                        };
+                        let look = |slot: usize| Some(usize::from(slots[slot])).filter(|&at| keys.get(at) == Some(&bits));
                         look(slot_of(bits)).or_else(|| look(slot_of(bits) ^ 1))
                     },
                 );
-                copied.unwrap_or_else(|| self.position(&row.key)) as u32
-            }));
-        }
-        let mut values: Vec<Option<W>> = std::iter::repeat_with(|| None).take(self.len).collect();
-        let mut positions = positions.iter();
-        for rows in rows {
-            for (row, &at) in rows.into_iter().zip(&mut positions) {
-                let sum = &mut values[at as usize];
-                *sum = merged(sum.take(), Some(row.value), &reduce);
+                let at = copied.unwrap_or_else(|| {
+                    std::hint::cold_path();
+                    let at = self.position(&key);
+                    values.resize_with(self.len, || None);
+                    at
+                });
+                let sum = &mut values[at];
+                *sum = merged(sum.take(), Some(value), &reduce);
             }
         }
         values

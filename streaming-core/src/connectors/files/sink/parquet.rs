@@ -85,22 +85,53 @@ impl<T: Serialize> FormatOf<T> for Parquet {
     }
 }
 
-/// Reads a cell's tag and number, and appends its text or bytes to `rest`.
-#[inline]
-fn read_cell(rows: &mut BufReader<&File>, rest: &mut Vec<u8>) -> io::Result<(u8, u64)> {
-    let (mut tag, mut number) = ([0], [0; 8]);
-    rows.read_exact(&mut tag)?;
-    if tag != [tag::NULL] {
-        rows.read_exact(&mut number)?;
+/// Lends the cells of a file of rows. Copying each out of a `BufReader` took half of a conversion's time.
+struct Cells<'f> {
+    file: &'f File,
+    buffer: Vec<u8>,
+    used: usize,
+}
+
+impl<'f> Cells<'f> {
+    fn at(mut file: &'f File, start: usize) -> io::Result<Self> {
+        file.seek(io::SeekFrom::Start(start as u64))?;
+        Ok(Self { file, buffer: Vec::new(), used: 0 })
     }
-    let number = u64::from_le_bytes(number);
-    if tag[0] >= tag::TEXT {
-        let length = i32::try_from(number).map_err(io::Error::other)? as usize;
-        let start = rest.len();
-        rest.resize(start + length, 0);
-        rows.read_exact(&mut rest[start..])?;
+
+    /// Whether `len` more bytes follow, which are then in the buffer.
+    #[inline(always)]
+    fn has(&mut self, len: usize) -> io::Result<bool> {
+        if self.buffer.len() - self.used < len {
+            self.read_on(len)?;
+        }
+        Ok(self.buffer.len() - self.used >= len)
     }
-    Ok((tag[0], number))
+
+    #[cold]
+    fn read_on(&mut self, len: usize) -> io::Result<usize> {
+        self.buffer.drain(..std::mem::take(&mut self.used));
+        self.file.take(len.max(256 << 10) as u64).read_to_end(&mut self.buffer)
+    }
+
+    #[inline(always)]
+    fn bytes(&mut self, len: usize) -> io::Result<&[u8]> {
+        self.has(len)?;
+        let bytes = self.buffer[self.used..].get(..len).ok_or(io::ErrorKind::UnexpectedEof)?;
+        self.used += len;
+        Ok(bytes)
+    }
+
+    /// The next cell's tag, its number, and its text or bytes.
+    #[inline(always)]
+    fn next(&mut self) -> io::Result<(u8, u64, &[u8])> {
+        let (tag, mut number) = (self.bytes(1)?[0], [0; 8]);
+        if tag != tag::NULL {
+            number.copy_from_slice(self.bytes(8)?);
+        }
+        let number = u64::from_le_bytes(number);
+        let len = if tag >= tag::TEXT { i32::try_from(number).map_err(io::Error::other)? } else { 0 };
+        Ok((tag, number, self.bytes(len as usize)?))
+    }
 }
 
 /// One column of the row group in hand.
@@ -132,12 +163,11 @@ impl Column {
     }
 
     /// Reads the next cell, and gives about its size.
-    fn read(&mut self, rows: &mut BufReader<&File>) -> io::Result<usize> {
-        let start = self.rest.len();
-        let (tag, number) = read_cell(rows, &mut self.rest)?;
+    #[inline]
+    fn read(&mut self, rows: &mut Cells<'_>) -> io::Result<usize> {
+        let (start, (tag, number, bytes)) = (self.rest.len(), rows.next()?);
         self.levels.push((tag != tag::NULL).into());
         if tag != self.tag {
-            let bytes = self.rest.split_off(start);
             let cell = match tag {
                 tag::NULL => Cell::Null,
                 tag::BOOL => Cell::Bool(number != 0),
@@ -145,9 +175,11 @@ impl Column {
                 tag::UNSIGNED => Cell::Unsigned(number),
                 tag::SINGLE => Cell::Single(f32::from_bits(number as u32)),
                 tag::DOUBLE => Cell::Double(f64::from_bits(number)),
-                _ => Cell::Bytes(&bytes),
+                _ => Cell::Bytes(bytes),
             };
             cell.spell(&mut self.rest);
+        } else if tag >= tag::TEXT {
+            self.rest.extend_from_slice(bytes);
         }
         if tag != tag::NULL {
             self.numbers.push(if self.tag >= tag::TEXT { self.rest.len() as u64 } else { number });
@@ -155,43 +187,47 @@ impl Column {
         Ok(10 + self.rest.len() - start)
     }
 
-    fn write(self, writer: &mut ColumnWriter<'_>) -> parquet::errors::Result<usize> {
+    fn write(self, writer: &mut ColumnWriter<'_>) -> parquet::errors::Result<()> {
         fn all<T>(numbers: &[u64], convert: impl FnMut(u64) -> T) -> Vec<T> {
             numbers.iter().copied().map(convert).collect()
         }
-        let (numbers, levels) = (&self.numbers, Some(&self.levels[..]));
-        match writer {
-            ColumnWriter::BoolColumnWriter(out) => out.write_batch(&all(numbers, |number| number != 0), levels, None),
-            ColumnWriter::Int32ColumnWriter(out) => out.write_batch(&[], levels, None),
-            ColumnWriter::Int64ColumnWriter(out) => out.write_batch(&all(numbers, u64::cast_signed), levels, None),
-            ColumnWriter::DoubleColumnWriter(out) => out.write_batch(&all(numbers, f64::from_bits), levels, None),
-            ColumnWriter::FloatColumnWriter(out) => {
-                out.write_batch(&all(numbers, |bits| f32::from_bits(bits as u32)), levels, None)
-            }
-            ColumnWriter::ByteArrayColumnWriter(out) => {
-                let (rest, mut start) = (Bytes::from(self.rest), 0);
-                let value =
-                    |end| ByteArray::from(rest.slice(std::mem::replace(&mut start, end as usize)..end as usize));
-                out.write_batch(&all(numbers, value), levels, None)
-            }
-            _ => Err(parquet::errors::ParquetError::General("a column has a type that no cell has".to_owned())),
+        let (rest, mut start, mut later) = (Bytes::from(self.rest), 0, &self.numbers[..]);
+        // Few enough for the values to stay in the cache.
+        for levels in self.levels.chunks(4096) {
+            let numbers;
+            (numbers, later) = later.split_at(levels.iter().filter(|&&level| level == 1).count());
+            let levels = Some(levels);
+            match writer {
+                ColumnWriter::BoolColumnWriter(out) => out.write_batch(&all(numbers, |bit| bit != 0), levels, None),
+                ColumnWriter::Int32ColumnWriter(out) => out.write_batch(&[], levels, None),
+                ColumnWriter::Int64ColumnWriter(out) => out.write_batch(&all(numbers, u64::cast_signed), levels, None),
+                ColumnWriter::DoubleColumnWriter(out) => out.write_batch(&all(numbers, f64::from_bits), levels, None),
+                ColumnWriter::FloatColumnWriter(out) => {
+                    out.write_batch(&all(numbers, |bits| f32::from_bits(bits as u32)), levels, None)
+                }
+                ColumnWriter::ByteArrayColumnWriter(out) => {
+                    let value =
+                        |end| ByteArray::from(rest.slice(std::mem::replace(&mut start, end as usize)..end as usize));
+                    out.write_batch(&all(numbers, value), levels, None)
+                }
+                _ => Err(parquet::errors::ParquetError::General("a column has a type that no cell has".to_owned())),
+            }?;
         }
+        Ok(())
     }
 }
 
 /// Reads `rows` twice: for the columns' types, which a null does not tell, and then for their values.
 pub fn convert(rows: &File, out: &File) -> Result<(), BoxError> {
-    let mut rows = BufReader::with_capacity(256 << 10, rows);
     let mut header = String::new();
-    rows.read_line(&mut header)?;
+    BufReader::new(rows).read_line(&mut header)?;
     let names: Vec<String> = serde_json::from_str(header.strip_prefix(VERSION).ok_or("its version is unknown")?)?;
 
     let mut columns: Vec<Column> = names.iter().map(|_| Column::default()).collect();
-    let mut rest = Vec::new();
-    while !rows.fill_buf()?.is_empty() {
+    let mut cells = Cells::at(rows, header.len())?;
+    while cells.has(1)? {
         for column in &mut columns {
-            rest.clear();
-            column.tag = match (column.tag, read_cell(&mut rows, &mut rest)?.0) {
+            column.tag = match (column.tag, cells.next()?.0) {
                 (tag::NULL, tag) | (tag, tag::NULL) => tag,
                 (before, now) if before == now => now,
                 _ => tag::TEXT,
@@ -203,12 +239,12 @@ pub fn convert(rows: &File, out: &File) -> Result<(), BoxError> {
     let schema = Type::group_type_builder("record").with_fields(fields).build()?;
     let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
     let mut file = SerializedFileWriter::new(out, Arc::new(schema), Arc::new(properties))?;
-    rows.seek(io::SeekFrom::Start(header.len() as u64))?;
-    while !rows.fill_buf()?.is_empty() {
+    let mut cells = Cells::at(rows, header.len())?;
+    while cells.has(1)? {
         let mut size = 0;
-        while size < ROW_GROUP_BYTES && !rows.fill_buf()?.is_empty() {
+        while size < ROW_GROUP_BYTES && cells.has(1)? {
             for column in &mut columns {
-                size += column.read(&mut rows)?;
+                size += column.read(&mut cells)?;
             }
         }
         let mut group = file.next_row_group()?;

@@ -147,8 +147,12 @@ impl<F> KafkaSource<F> {
     }
 
     fn session(&self) -> Result<&Session> {
-        self.session.as_ref().ok_or_else(|| Error::new("the Kafka source is not open"))
+        self.session.as_ref().ok_or_else(not_open)
     }
+}
+
+fn not_open() -> Error {
+    Error::new("the Kafka source is not open")
 }
 
 impl<F: Send + Sync> Input for KafkaSource<F> {
@@ -164,7 +168,7 @@ impl<F: Send + Sync> Input for KafkaSource<F> {
     }
 
     fn next_batch(&mut self, request: &Request) -> Result<Self::Batch> {
-        let (slices, is_full) = self.session()?.cut(request.max_bytes)?;
+        let (slices, is_full) = self.session.as_mut().ok_or_else(not_open)?.cut(request.max_bytes)?;
         Ok(KafkaBatch::new(self, slices, is_full))
     }
 

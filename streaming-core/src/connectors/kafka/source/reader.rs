@@ -22,7 +22,7 @@ pub(super) fn run(shared: &Shared, number: usize) -> Result<()> {
     let (Shared { buffer, closing, .. }, consumer) = (shared, &shared.consumers[number]);
     let queue = Queue::new(consumer.client());
     let mut fetched = Vec::with_capacity(MESSAGES_AT_ONCE);
-    let mut headers = Vec::new();
+    let (mut headers, mut highest) = (Vec::new(), None);
     while !closing.is_requested() {
         consumer.context().drain(|| drop(consumer.poll(Duration::ZERO)));
         if !steer(shared, number, &queue)? {
@@ -61,6 +61,8 @@ pub(super) fn run(shared: &Shared, number: usize) -> Result<()> {
         }
         drop(state);
         buffer.changed.notify_all();
+        // Holding the highest message keeps glibc from giving the heap back after each fetch, and asking for it again.
+        highest = fetched.pop().into_iter().chain(highest).max_by_key(Fetched::address);
         fetched.clear();
         out_of_range.into_iter().try_for_each(|(index, reason)| recover(shared, index, &reason))?;
     }

@@ -54,9 +54,11 @@ const FIXED: &[Fixed] = &[
 /// unpacks while the other waits.
 const MOST_CONSUMERS: usize = 2;
 
-/// A run until caught up cuts a batch once this much has been read. A batch of this size stays in the cache, and it
-/// grows by itself when the job is slower than the reader.
+/// A run until caught up cuts a batch once this much has been read. A batch of this size stays in the cache.
 const WORTH_A_BATCH: usize = 8 << 20;
+
+/// After a batch as slow as this, such a run reads ahead as far as it may.
+const SLOW_BATCH: Duration = Duration::from_millis(500);
 
 /// How long dropping waits for the client to disconnect, before it leaves that to its thread.
 const DISCONNECT_TIMEOUT: Duration = Duration::from_secs(1);
@@ -94,6 +96,7 @@ pub(super) struct Session {
     options: Options,
     run: Run,
     pub buffer: Arc<Buffer>,
+    last_cut: Instant,
     closing: Stop,
     completed: Option<Sender<keeper::Offsets>>,
     /// Asks the watcher for a look.
@@ -140,6 +143,7 @@ impl Session {
             options: options.clone(),
             run: run.clone(),
             buffer,
+            last_cut: Instant::now(),
             closing,
             completed: Some(completed),
             look: Some(look),
@@ -189,10 +193,13 @@ impl Session {
     }
 
     /// Cuts a batch, and tells whether more had arrived.
-    pub fn cut(&self, max_bytes: usize) -> Result<(Vec<Slice>, bool)> {
+    pub fn cut(&mut self, max_bytes: usize) -> Result<(Vec<Slice>, bool)> {
         let max_bytes = max_bytes.max(1);
         let enough = if self.run.until_caught_up { max_bytes.min(WORTH_A_BATCH) } else { max_bytes };
-        let budget = std::mem::replace(&mut self.buffer.lock().budget, max_bytes);
+        // With no tick to fill, large batches only cost memory, unless what is slow is the batch and not its records.
+        let is_quick = self.run.until_caught_up && self.last_cut.elapsed() < SLOW_BATCH;
+        let ahead = if is_quick { max_bytes.min(2 * WORTH_A_BATCH) } else { max_bytes };
+        let budget = std::mem::replace(&mut self.buffer.lock().budget, ahead);
         self.buffer.changed.notify_all();
         let state = self.wait_until(|state| {
             let is_all_read = || state.lanes.iter().all(|lane| lane.read >= lane.goal);
@@ -211,7 +218,9 @@ impl Session {
             Slice { at_end: slice.at_end && !is_unsure, ..slice }
         };
         let slices = lanes.iter_mut().map(take).collect();
+        drop(state);
         self.buffer.changed.notify_all();
+        self.last_cut = Instant::now();
         Ok((slices, is_full))
     }
 

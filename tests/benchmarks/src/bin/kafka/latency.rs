@@ -9,8 +9,8 @@ use streaming_core::prelude::*;
 use crate::clients::{self, PARTITIONS, TIMEOUT, Writer, sleep_until};
 use crate::{Pass, Result, Topics};
 
-/// A batch takes over 4 ms, so at 5 ms the job is slow to make up for a stall. At 15 ms every record waits longer.
-const BEST_INTERVAL_MS: u64 = 10;
+/// A batch takes about 4 ms, so at 5 ms the job is slow to make up for a stall. At 10 ms every record waits longer.
+const BEST_INTERVAL_MS: u64 = 7;
 
 /// Sent each millisecond.
 const BURST: usize = 50;
