@@ -80,7 +80,16 @@ pub fn reduce_by_window<'b, V: StateValue>(
     state: &'b mut ReducedWindow<V>,
     f: impl Fn(V, V) -> V + Send + Sync,
 ) -> impl Rdd<Item = V> {
-    under_one_key(state::reduce_by_key_and_window(tick, state, f)).apply(parent)
+    reducing_window(tick, state, f).apply(parent)
+}
+
+fn reducing_window<'b, V: StateValue>(
+    tick: &'b Tick,
+    state: &'b mut ReducedWindow<V>,
+    f: impl Fn(V, V) -> V + Send + Sync,
+) -> impl Operator<V, Item = V> {
+    let [per_batch, per_window] = twice(f);
+    steps::reduce(tick, per_batch).then(under_one_key(state::reduce_by_key_and_window(tick, state, per_window)))
 }
 
 pub fn count_by_window<'b>(

@@ -142,7 +142,8 @@ impl<T: Send> MapSide<T> for KeepTimes {
         let is_timed = parent.watermark().is_some();
         let partitions = tasks::each_partition(parent, |partition| {
             let expected = parent.size_hint(partition);
-            let (mut records, mut times) = (tasks::room_for(expected), tasks::room_for(if is_timed { expected } else { 0 }));
+            let (mut records, mut times) =
+                (tasks::room_for(expected), tasks::room_for(if is_timed { expected } else { 0 }));
             parent.run(partition, Pass::Last, |record| {
                 records.push(record);
                 if is_timed {

@@ -4,9 +4,9 @@ use super::key::Stored;
 use super::keyed::Group;
 use super::{KeyedState, Persistent, Share, StateValue};
 use crate::rdd::exchange::Across;
-use crate::rdd::values_by_key::ValuesByKey;
 use crate::rdd::shuffle::{self, Route};
 use crate::rdd::stage::stage;
+use crate::rdd::values_by_key::ValuesByKey;
 use crate::rdd::{Key, Operator, Pair, Portable};
 use crate::{Storable, Tick};
 

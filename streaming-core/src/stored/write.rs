@@ -242,7 +242,13 @@ impl<B: Bytes> ser::Serializer for Writer<'_, B> {
     }
 
     #[inline]
-    fn serialize_newtype_variant<T: Serialize + ?Sized>(mut self, _: Name, _: u32, variant: Name, value: &T) -> Written {
+    fn serialize_newtype_variant<T: Serialize + ?Sized>(
+        mut self,
+        _: Name,
+        _: u32,
+        variant: Name,
+        value: &T,
+    ) -> Written {
         self.variant(variant)?;
         value.serialize(self)
     }

@@ -2,11 +2,12 @@
 
 use std::time::Instant;
 
+use streaming_benchmarks::counts::word_counts;
 use streaming_core::prelude::*;
 use streaming_core::{BatchInfo, Result};
 
 use crate::Pass;
-use crate::in_memory::{LINES_PER_BATCH, count_words, word_counts};
+use crate::in_memory::{LINES_PER_BATCH, count_words};
 
 stream!(
     #[batch(1s)]

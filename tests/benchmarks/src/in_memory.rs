@@ -3,7 +3,7 @@
 use std::hint::black_box;
 
 use hashbrown::HashMap;
-use serde::Deserialize;
+use streaming_benchmarks::counts::{Event, view_counts, word_counts};
 use streaming_core::Result;
 use streaming_core::prelude::*;
 
@@ -12,22 +12,12 @@ use crate::{Pass, time};
 pub const LINES_PER_BATCH: usize = 100_000;
 pub const PAIRS_PER_BATCH: usize = 500_000;
 
-#[derive(Deserialize)]
-struct Event<'a> {
-    ad_id: &'a str,
-    event_type: &'a str,
-}
-
 stream!(
     #[batch(1s)]
     fn longer_lines(lines: DStream<&str>, kept: &mut u64) {
         let longer: DStream<String> =
             lines.map(|line| [line, "111"].concat()).inspect(|line| _ = black_box(line.as_ptr()));
         longer.filter(|line| line.len() > 10).foreach_rdd(|rdd| *kept += rdd.count());
-    }
-
-    pub fn word_counts(lines: DStream<&str>) -> DStream<(&str, u64)> {
-        lines.flat_map(|line| line.split_ascii_whitespace()).map(|word| (word, 1)).reduce_by_key(|a, b| a + b)
     }
 
     #[batch(1s)]
@@ -56,8 +46,7 @@ stream!(
 
     #[batch(1s)]
     fn views_per_campaign(events: DStream<Event<'_>>, campaigns: &HashMap<&str, &str>, checksum: &mut [u64; 2]) {
-        let views: DStream<(&str, u64)> =
-            events.filter(|event| event.event_type == "view").map(|view| campaigns[view.ad_id]).count_by_value();
+        let views: DStream<(&str, u64)> = view_counts(events, campaigns);
         views.map(|(campaign, count)| terms(campaign, [1, count])).reduce(add).foreach_rdd(|sum| add_to(checksum, sum));
     }
 );

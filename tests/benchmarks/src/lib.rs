@@ -1,3 +1,4 @@
-//! Pipelines that are both timed and tested.
+//! Pipelines that several benchmarks share, or that are tested too.
 
+pub mod counts;
 pub mod nexmark;

@@ -3,11 +3,12 @@
 use std::time::{Duration, Instant};
 
 use crossbeam::channel::{self, Sender};
+use streaming_benchmarks::counts::word_counts;
 use streaming_core::prelude::*;
 use streaming_core::{Error, ManualClock, Result};
 
 use crate::Pass;
-use crate::in_memory::{add, terms, word_counts};
+use crate::in_memory::{add, terms};
 
 const LINES_PER_BATCH: usize = 100;
 

@@ -91,3 +91,19 @@ fn dead_letters_hold_the_record_its_origin_and_the_error() {
         assert!(letter.to_string().starts_with(start), "{letter}");
     }
 }
+
+#[test]
+fn a_value_that_does_not_fit_is_named_and_spoils_none_after_it() {
+    stream! {
+        #[batch(1s)]
+        fn fitting(pairs: DStream<(u8, &str)>, out: Sink<(u8, &str)>, letters: Sink<DeadLetter>) {
+            pairs.write_to(out);
+            pairs.dead_letters().write_to(letters);
+        }
+    }
+    let value = |at: u32| (if at == 700 { at } else { at % 200 }, at.to_string());
+    let ((out, seen), (letters, dead)) = (memory::sink::<(u32, String)>(), memory::sink::<DeadLetter>());
+    run(2, fitting(memory::source([Vec::from_iter((0..1000).map(value))]).borrowed(), out, letters)).unwrap();
+    assert_eq!(seen.take(), Vec::from_iter((0..1000).filter(|&at| at != 700).map(value)));
+    assert_eq!(Vec::from_iter(dead.take().into_iter().map(|letter| letter.origin)), ["value 701 of the batch"]);
+}

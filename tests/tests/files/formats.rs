@@ -1,6 +1,7 @@
 use std::fs::File;
 
 use parquet::file::reader::{FileReader, SerializedFileReader};
+use parquet::record::RowAccessor;
 use serde::Serialize;
 use serde_json::json;
 use streaming_core::{DeadLetter, Output, Run, Sink, encode, files};
@@ -81,4 +82,19 @@ fn parquet_is_finished_after_a_crash_with_the_types_of_all_its_rows() {
         ]
     );
     assert_eq!(folder.files(true), [folder.hidden("marker")]);
+}
+
+#[test]
+fn parquet_keeps_nulls_and_text_of_any_length_in_their_rows() {
+    let text = |row: usize| "x".repeat(if row == 5000 { 700_000 } else { row % 90 });
+    let row = |row: usize| (Some(text(row)).filter(|_| !row.is_multiple_of(3)), (row % 7 > 1).then_some(row as i64));
+    let (folder, rows) = (Folder::new(), Vec::from_iter((0..20_000).map(row)));
+    let mut sink = files::sink(folder.root()).parquet();
+    sink.open(&Run::default(), "out").unwrap();
+    commit(&mut sink, 1, &rows).unwrap();
+    sink.close().unwrap();
+
+    let reader = SerializedFileReader::new(File::open(&folder.files(false)[0]).unwrap()).unwrap();
+    let read = reader.get_row_iter(None).unwrap().map(Result::unwrap);
+    assert!(read.map(|row| (row.get_string(0).ok().cloned(), row.get_long(1).ok())).eq(rows));
 }

@@ -6,6 +6,7 @@ Fails if checksums disagree.
 
 import argparse
 import json
+import os
 import sys
 from collections.abc import Callable, Collection
 from contextlib import nullcontext
@@ -64,6 +65,7 @@ def execute(plan: list[tuple[Workload, str]], data: Path, repeat: int) -> dict[W
     for engine, binary in dict.fromkeys((engine, workload.binary) for workload, engine in plan):
         say(f"building {engine} for `{binary}`")
         commands[engine, binary] = engines.build(engine, binary, data / "build")
+    os.sync()  # Or the first engine would run beside the writing of the builds.
 
     results: dict[Workload, dict[str, Result]] = {}
     for binary, steps in groupby(plan, lambda step: step[0].binary):

@@ -62,7 +62,9 @@ def passes(engine: str, workload: Workload, repeat: int) -> tuple[int, int]:
         return 10, repeat  # A JVM's tail, the broker's too, shrinks for most of a minute.
     if workload.binary == "kafka":
         return (3 if engine in JVM else 1), repeat  # One pass of Kafka Streams is as long as three of the others.
-    return (4 if engine in JVM else 1), repeat  # The JIT takes several short passes to settle.
+    if engine in JVM:
+        return 4, repeat  # The JIT takes several short passes to settle.
+    return workload.rust_repeats, repeat * workload.rust_repeats
 
 
 def parse(line: str) -> tuple[int, float, list[int]]:

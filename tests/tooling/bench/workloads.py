@@ -31,6 +31,8 @@ class Workload:
     binary: str = "bench"
     # The most that our peak memory may be.
     ceiling_mib: int | None = None
+    # A Rust engine's pass is so short that it takes this many times the passes to outlast a burst of noise.
+    rust_repeats: int = 1
 
     @property
     def engines(self) -> tuple[str, ...]:
@@ -43,11 +45,11 @@ KAFKA_LATENCY = (Target(("flink", "kafka-streams"), None, 1, 2),)
 WORKLOADS = {
     workload.name: workload
     for workload in (
-        Workload("seed", (Target(HAND_TUNED, 0.9, 0.95, 1.2),), also_on=JVM),
-        Workload("wordcount", (Target(HAND_TUNED, 1.1, 1.5, 2),), also_on=JVM),
-        Workload("sliding", (Target(HAND_TUNED, 1, 1.3, 2),), also_on=JVM),
-        Workload("state", (Target(HAND_TUNED, 1, 1.5, 2),), also_on=JVM),
-        Workload("ysb", (Target(HAND_TUNED, None, 1.2, 2),), also_on=JVM),
+        Workload("seed", (Target(HAND_TUNED, 0.9, 0.95, 1.2),), also_on=JVM, rust_repeats=20),
+        Workload("wordcount", (Target(HAND_TUNED, 1.1, 1.5, 2),), also_on=JVM, rust_repeats=3),
+        Workload("sliding", (Target(HAND_TUNED, 1, 1.3, 2),), also_on=JVM, rust_repeats=5),
+        Workload("state", (Target(HAND_TUNED, 1, 1.5, 2),), also_on=JVM, rust_repeats=3),
+        Workload("ysb", (Target(HAND_TUNED, None, 1.2, 2),), also_on=JVM, rust_repeats=3),
         Workload("tick", (Target(("spark",), 100, 300, 1000),)),
         Workload("checkpointed", (Target(("baseline",), 0.7, 0.85, 0.95),), fixed_time=True),
         Workload("recovery", (Target(("baseline",), 0.5, 1, 2),)),

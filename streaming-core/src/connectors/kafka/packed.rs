@@ -32,8 +32,7 @@ impl<'b> Raw<'b> {
 
     #[inline]
     pub fn push_to(&self, buffer: &mut Vec<u8>) {
-        buffer.extend_from_slice(&self.offset.to_le_bytes());
-        buffer.extend_from_slice(&self.timestamp.to_le_bytes());
+        buffer.extend_from_slice([self.offset, self.timestamp].map(i64::to_le_bytes).as_flattened());
         push_field(buffer, self.key);
         push_field(buffer, self.value);
         push_field(buffer, self.headers);

@@ -225,7 +225,11 @@ impl<E: Entry> Keys<E> {
     }
 
     /// The same for the rows that `keep` holds for, given their keys' entries.
-    fn place_if<K: Serialize, V>(&mut self, rows: Rows<K, V>, keep: impl Fn(Option<&E>, &V) -> bool) -> Vec<(usize, K, V)> {
+    fn place_if<K: Serialize, V>(
+        &mut self,
+        rows: Rows<K, V>,
+        keep: impl Fn(Option<&E>, &V) -> bool,
+    ) -> Vec<(usize, K, V)> {
         let mut placed = Vec::with_capacity(shuffle::count(&rows));
         self.table.for_each_row(rows, |table, at, key, value| {
             if keep(table.get(at), &value) {

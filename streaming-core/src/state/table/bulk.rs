@@ -97,7 +97,8 @@ impl<V> KeyTable<V> {
                     #[inline(always)]
                     |key| {
                         let Encoded::Short(bits) = key else { return None };
-                        let look = |slot: usize| Some(usize::from(slots[slot])).filter(|&at| keys.get(at) == Some(&bits));
+                        let look =
+                            |slot: usize| Some(usize::from(slots[slot])).filter(|&at| keys.get(at) == Some(&bits));
                         look(slot_of(bits)).or_else(|| look(slot_of(bits) ^ 1))
                     },
                 );

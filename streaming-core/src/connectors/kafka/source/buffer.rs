@@ -32,7 +32,7 @@ pub(super) struct Chunk {
 pub(super) struct Pool(Vec<Vec<u8>>);
 
 impl Pool {
-    #[inline]
+    #[inline(always)]
     fn append(&mut self, chunks: &mut VecDeque<Chunk>, raw: &Raw<'_>) {
         let len = raw.packed_len();
         let chunk = match chunks.back_mut() {

@@ -3,29 +3,21 @@
 use std::time::{Duration, Instant};
 
 use hashbrown::HashMap;
-use serde::Deserialize;
+use streaming_benchmarks::counts::{Event, view_counts, word_counts};
 use streaming_core::prelude::*;
 
 use crate::{Pass, Result, Topics};
 
-#[derive(Deserialize)]
-struct Event<'a> {
-    ad_id: &'a str,
-    event_type: &'a str,
-}
-
 stream!(
     #[batch(1s)]
     fn count_words(lines: DStream<&str>, checksum: &mut [u64; 2]) {
-        let counts: DStream<(&str, u64)> =
-            lines.flat_map(|line| line.split_ascii_whitespace()).map(|word| (word, 1)).reduce_by_key(|a, b| a + b);
+        let counts: DStream<(&str, u64)> = word_counts(lines);
         counts.foreach_rdd(|rdd| *checksum = add(*checksum, rdd.aggregate([0; 2], take, add)));
     }
 
     #[batch(1s)]
     fn views_per_campaign(events: DStream<Event<'_>>, campaigns: &HashMap<&str, &str>, checksum: &mut [u64; 2]) {
-        let views: DStream<(&str, u64)> =
-            events.filter(|event| event.event_type == "view").map(|view| campaigns[view.ad_id]).count_by_value();
+        let views: DStream<(&str, u64)> = view_counts(events, campaigns);
         views.foreach_rdd(|rdd| *checksum = add(*checksum, rdd.aggregate([0; 2], take, add)));
     }
 );
