@@ -22,7 +22,7 @@ import org.apache.kafka.streams.processor.api.Record;
 
 /** The Kafka workloads on Kafka Streams. */
 public final class StreamsKafka {
-    /** At 20 ms the p99 is about the same, and the median nearly twice as high. */
+    /** At 5 ms the p99 is higher and less steady. At 20 ms it is about the same, and the median twice as high. */
     static final long BEST_INTERVAL_MILLIS = 10;
 
     // A topology has no end, so a drain is over when each partition is read and no row is on its way.
