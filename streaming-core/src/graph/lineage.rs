@@ -93,8 +93,8 @@ impl<'b, S: DStream<'b, Batch>, Batch> Rdd for Lineage<'b, S, Batch> {
         let mut records = 0;
         let counted = &mut records;
         self.rdd().run(partition, pass, move |record| {
-            *counted += 1;
             emit(record);
+            *counted += 1;
         });
         status::computed(self.id, partition, records);
     }

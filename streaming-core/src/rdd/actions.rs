@@ -5,6 +5,7 @@ use std::collections::{BinaryHeap, HashMap};
 
 use super::exchange::Local;
 use super::failure::OrRaise;
+use super::map_side::{Fold, MapSide};
 use super::narrow::reshape;
 use super::{Data, Key, KeyedTransformations, Operator, Pair, Pass, Rdd, keyed_steps, tasks};
 use crate::Outcome;
@@ -98,15 +99,17 @@ pub trait Actions: Rdd {
     where
         Self::Item: Ord + Data,
     {
-        let offer = |mut smallest: BinaryHeap<Self::Item>, record| {
+        let offer = |smallest: &mut BinaryHeap<Self::Item>, record| {
             if smallest.len() < n {
                 smallest.push(record);
-            } else if let Some(mut largest) = smallest.peek_mut().filter(|largest| record < **largest) {
-                *largest = record;
+            } else if smallest.peek().is_some_and(|largest| record < *largest) {
+                smallest.pop();
+                smallest.push(record);
             }
-            smallest
         };
-        self.aggregate(BinaryHeap::new(), offer, |a, b| b.into_iter().fold(a, offer)).into_sorted_vec()
+        let mut smallest = BinaryHeap::new();
+        Fold(offer, BinaryHeap::new()).run(&self).into_iter().flatten().for_each(|record| offer(&mut smallest, record));
+        smallest.into_sorted_vec()
     }
 
     /// The `n` largest records, descending.

@@ -158,6 +158,7 @@ where
         self.partitions().len()
     }
 
+    #[inline]
     fn run(&self, partition: usize, pass: Pass, mut emit: impl FnMut(T)) {
         let mut slot = lock(&self.partitions()[partition].partition);
         let mut records = match (std::mem::replace(&mut *slot, Partition::Gone), pass) {

@@ -222,8 +222,16 @@ impl<F: Feed<Value: Send + Sync>, View: Clone + Send + Sync> Input for Values<F,
 
 impl<'b, T: Clone + Send + Sync, F: Feed<Value = T>> Source<'b, T> for Values<F, Cloned> {
     #[inline]
-    fn read(batch: &'b Self::Batch, partition: usize, emit: impl FnMut(T), _: impl FnMut(DeadLetter)) -> Result<()> {
-        batch.values(partition).iter().cloned().for_each(emit);
+    fn read(
+        batch: &'b Self::Batch,
+        partition: usize,
+        mut emit: impl FnMut(T),
+        _: impl FnMut(DeadLetter),
+    ) -> Result<()> {
+        // `cloned().for_each` is compiled apart from the task, whose sums then cannot stay in registers.
+        for value in batch.values(partition) {
+            emit(value.clone());
+        }
         Ok(())
     }
 }
