@@ -2,17 +2,17 @@
 //!
 //! Actions return plain values, so an error unwinds as a panic does, only without the panic hook.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::panic::{self, AssertUnwindSafe};
 
 use super::{Pass, Rdd, step_line};
 use crate::{Error, Result};
 
-/// Ends the job with `error`.
+/// Ends the job with `error`. Outside a job, it panics with it.
 #[cold]
 pub(crate) fn raise(error: Error) -> ! {
-    if cfg!(panic = "abort") {
-        // Nothing can be caught, so the hook has to tell the cause.
+    if cfg!(panic = "abort") || !CATCHING.get() {
+        // Nothing will catch it, so the hook has to tell the cause.
         panic!("{error}");
     }
     panic::resume_unwind(Box::new(error))
@@ -31,7 +31,10 @@ impl<T, E: Into<Error>> OrRaise<T> for Result<T, E> {
 
 /// Runs `work`, and turns what it raises or panics with into an error.
 pub(crate) fn catch<T>(work: impl FnOnce() -> T) -> Result<T> {
-    panic::catch_unwind(AssertUnwindSafe(work)).map_err(|payload| {
+    let was_catching = CATCHING.replace(true);
+    let outcome = panic::catch_unwind(AssertUnwindSafe(work));
+    CATCHING.set(was_catching);
+    outcome.map_err(|payload| {
         let error = match payload.downcast::<Error>() {
             Ok(error) => *error,
             Err(payload) => {
@@ -55,6 +58,7 @@ struct Unwinding {
 }
 
 thread_local! {
+    static CATCHING: Cell<bool> = const { Cell::new(false) };
     static UNWINDING: RefCell<Unwinding> = RefCell::default();
 }
 

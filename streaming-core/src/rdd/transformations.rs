@@ -104,7 +104,7 @@ pub trait Transformations: Rdd {
         steps::sample(with_replacement, fraction, seed).apply(self)
     }
 
-    /// Each different record, once.
+    /// Each different record once, in no particular order.
     fn distinct(self) -> impl Rdd<Item = Self::Item>
     where
         Self::Item: Key,
@@ -112,7 +112,7 @@ pub trait Transformations: Rdd {
         keyed_steps::distinct().apply(self)
     }
 
-    /// The records that `other` lacks, repeated ones included.
+    /// The records that `other` lacks, repeated ones included, in no particular order.
     fn subtract(self, other: impl Rdd<Item = Self::Item>) -> impl Rdd<Item = Self::Item>
     where
         Self::Item: Key,
@@ -120,7 +120,7 @@ pub trait Transformations: Rdd {
         keyed_steps::subtract().apply(both_sides(as_keys().apply(self), as_keys().apply(other)))
     }
 
-    /// Each record that `other` has too, once.
+    /// Each record that `other` has too, once, in no particular order.
     fn intersection(self, other: impl Rdd<Item = Self::Item>) -> impl Rdd<Item = Self::Item>
     where
         Self::Item: Key,

@@ -314,3 +314,15 @@ fn arguments_out_of_range_are_errors() {
         assert!(error.stream() == Some("spread") && error.to_string().contains(operator), "{error}");
     }
 }
+
+#[test]
+#[should_panic(expected = "`repartition` takes 1 to")]
+fn outside_a_run_a_failure_is_a_panic_that_tells_its_cause() {
+    parallelize([1, 2, 3]).repartition(0).collect();
+}
+
+#[test]
+#[should_panic(expected = "invalid digit")]
+fn outside_a_run_a_failed_task_is_a_panic_that_tells_its_cause() {
+    parallelize(["1", "2", "x", "4"]).repartition(4).try_map(str::parse::<u8>).count();
+}
