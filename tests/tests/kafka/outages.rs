@@ -7,7 +7,7 @@ use streaming_core::prelude::*;
 use streaming_core::{Backoff, BatchInfo, ManualClock, Stop, StreamingListener};
 use streaming_tests::kafka::{Topic, eventually, own_broker, topic_on};
 
-use crate::driver::{assert_fails, mock, numbers, source};
+use crate::driver::{assert_fails, drain, mock, numbers, source};
 use crate::job::{Job, await_end, pairs, relay};
 
 stream! {
@@ -83,6 +83,22 @@ fn a_stop_keeps_an_open_window_and_does_not_emit_it() {
     assert_eq!((batches, seen.records()), (6, vec![]));
     record_by_record().run_until_caught_up(graph()).unwrap();
     assert_eq!(seen.records(), numbers(1..10));
+}
+
+#[test]
+fn a_start_during_an_election_waits_for_the_leader() {
+    let (cluster, topic) = mock();
+    cluster.create_topic("another", 2, 1).unwrap();
+    topic.write(0, ["a"]);
+    cluster.partition_leader(&topic.name, 0, None).unwrap();
+    let both = kafka::source(&topic.brokers, ["another", &topic.name]).text();
+    let (lines, _) = std::thread::scope(|scope| {
+        let reading = scope.spawn(|| drain(both, None, usize::MAX));
+        std::thread::sleep(Duration::from_secs(1));
+        cluster.partition_leader(&topic.name, 0, Some(1)).unwrap();
+        reading.join().unwrap().unwrap()
+    });
+    assert_eq!(lines, ["a"]);
 }
 
 #[test]

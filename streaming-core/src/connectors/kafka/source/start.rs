@@ -83,6 +83,7 @@ impl Options {
 
 /// Asks one question about all `partitions`. An answer is `None` where there is no such offset.
 fn ask(
+    consumer: &Consumer,
     partitions: &[Partition],
     argument: Offset,
     what: &str,
@@ -100,14 +101,21 @@ fn ask(
         });
         offsets.collect::<KafkaResult<_>>()
     };
+    // librdkafka asks the leaders that it has cached, and may remember for many minutes that there is none.
+    let learn_leaders = || {
+        let mut firsts = partitions.iter().filter(|partition| partition.number == 0);
+        firsts.try_for_each(|first| consumer.fetch_metadata(Some(&first.topic), REQUEST_TIMEOUT / 2).map(drop))
+    };
     // A partition has no leader for a moment after it is created or moved.
     let started = std::time::Instant::now();
+    let mut answer = attempt();
     loop {
-        match attempt() {
+        match answer {
             Err(error)
                 if started.elapsed() < REQUEST_TIMEOUT / 2 && !error.rdkafka_error_code().is_some_and(is_denied) =>
             {
                 std::thread::sleep(super::buffer::PATIENCE);
+                answer = learn_leaders().and_then(|()| attempt());
             }
             answer => {
                 return answer
@@ -145,7 +153,9 @@ pub(super) fn lanes(
     }
 
     let at = |time| {
-        ask(&partitions, time, "the partitions' offsets", |list| consumer.offsets_for_times(list, REQUEST_TIMEOUT))
+        ask(consumer, &partitions, time, "the partitions' offsets", |list| {
+            consumer.offsets_for_times(list, REQUEST_TIMEOUT)
+        })
     };
     let committed = committed(consumer, options, run, &partitions, saved)?;
     let (lows, highs) = (at(Offset::Beginning)?, at(Offset::End)?);
@@ -203,7 +213,8 @@ fn committed(
         return Ok(vec![None; partitions.len()]);
     };
     let what = format!("the offsets of group `{group}`");
-    let offsets = ask(partitions, Offset::Invalid, &what, |list| consumer.committed_offsets(list, REQUEST_TIMEOUT))?;
+    let offsets =
+        ask(consumer, partitions, Offset::Invalid, &what, |list| consumer.committed_offsets(list, REQUEST_TIMEOUT))?;
     if run.stateful
         && saved.is_empty()
         && !options.resume_without_state

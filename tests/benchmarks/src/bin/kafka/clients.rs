@@ -33,9 +33,13 @@ pub fn create(topics: &Topics, settings: &[String]) -> Result {
         for created in pollster::block_on(admin.create_topics([&topic], &AdminOptions::new()))? {
             created.map_err(|(name, code)| format!("cannot create {name}: {code}"))?;
         }
+        let has_leaders = || {
+            // Or librdkafka would go on answering from its cache that the topic is unknown.
+            consumer.fetch_metadata(Some(name), TIMEOUT)?;
+            (0..PARTITIONS).try_for_each(|at| consumer.fetch_watermarks(name, at, TIMEOUT).map(drop))
+        };
         let started = Instant::now();
-        while let Err(error) = (0..PARTITIONS).try_for_each(|at| consumer.fetch_watermarks(name, at, TIMEOUT).map(drop))
-        {
+        while let Err(error) = has_leaders() {
             if started.elapsed() > TIMEOUT {
                 return Err(error.into());
             }
