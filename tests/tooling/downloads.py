@@ -14,7 +14,7 @@ from tooling.shell import ToolingError, run, say
 MDBOOK = "0.5"
 SEAWEEDFS = "4.18"
 LINTERS = ["ruff==0.17.8", "mypy==2.5.0"]
-COPY_DEPENDENCIES = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
+COPY_DEPENDENCIES = "org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy-dependencies"
 
 
 def cached(name: str, versions: list[str], fetch: Callable[[Path], None]) -> Path:

@@ -18,7 +18,7 @@ from tooling.servers.server import running
 from tooling.shell import ToolingError, orderly_exit, say
 
 
-def steps(suite: "Suite") -> None:
+def steps(suite: Suite) -> None:
     python = shlex.join(python_files())
     suite.run("cargo fmt --all --check")
     suite.run("cargo fmt --check --manifest-path tests/peers/rust/Cargo.toml")

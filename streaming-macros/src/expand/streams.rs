@@ -232,7 +232,7 @@ impl StreamWriter<'_> {
         let is_parameter = |path: &ExprPath| writer.values().any(|(_, parameter)| path.path.is_ident(&parameter.name));
         let arguments = arguments.iter().map(|argument| match (argument, crate::duration::Duration::read(argument)) {
             (Expr::Path(path), _) if is_parameter(path) => {
-                quote_spanned!(path.span()=> ::core::clone::Clone::clone(&#path))
+                quote_spanned!(path.span()=> #[allow(clippy::clone_on_copy)] ::core::clone::Clone::clone(&#path))
             }
             (_, Ok(duration)) => writer.duration(&duration),
             _ => quote!(#argument),

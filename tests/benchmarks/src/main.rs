@@ -65,7 +65,10 @@ fn main() -> Result<(), BoxError> {
             let cluster = Cluster::launch(options.processes)?;
             let (lines, is_leader) = (text()?, cluster.process().index == 0);
             (0..options.passes).try_for_each(|_| {
-                Some(cluster::wordcount(lines, &cluster)?).filter(|_| is_leader).inspect(Pass::print);
+                let pass = cluster::wordcount(lines, &cluster)?;
+                if is_leader {
+                    pass.print();
+                }
                 Ok(())
             })
         }

@@ -3,7 +3,7 @@ use std::fs;
 use std::sync::{Arc, Mutex};
 
 use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use streaming_core::prelude::*;
 use streaming_core::testing::{self, TestRun};
 

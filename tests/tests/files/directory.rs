@@ -1,7 +1,7 @@
 use std::fs;
 
 use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use streaming_core::{Batch, Input, Run, files};
 
 use crate::support::*;

@@ -87,7 +87,7 @@ fn parquet_is_finished_after_a_crash_with_the_types_of_all_its_rows() {
 #[test]
 fn parquet_keeps_nulls_and_text_of_any_length_in_their_rows() {
     let text = |row: usize| "x".repeat(if row == 5000 { 700_000 } else { row % 90 });
-    let row = |row: usize| (Some(text(row)).filter(|_| !row.is_multiple_of(3)), (row % 7 > 1).then_some(row as i64));
+    let row = |row: usize| ((!row.is_multiple_of(3)).then(|| text(row)), (row % 7 > 1).then_some(row as i64));
     let (folder, rows) = (Folder::new(), Vec::from_iter((0..20_000).map(row)));
     let mut sink = files::sink(folder.root()).parquet();
     sink.open(&Run::default(), "out").unwrap();

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use rand::Rng;
+use rand::RngExt;
 use rand::rngs::StdRng;
 use streaming_core::ManualClock;
 use streaming_core::prelude::*;

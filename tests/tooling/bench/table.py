@@ -13,7 +13,7 @@ def render(results: dict[Workload, dict[str, Result]]) -> str:
     if not rows:
         return "No ratios: they need `ours` and another engine on the same workload."
     widths = [max(map(len, column)) for column in zip(HEADER, *rows, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in [HEADER, *rows]]
+    lines = ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in [HEADER, *rows]]
     return "\n".join([*lines, LEGEND])
 
 

@@ -39,7 +39,7 @@ impl Cutter {
         let held = self.pending.len();
         if self.dropped == 0 {
             if held <= self.limit {
-                let end = if ended { Some(held).filter(|_| held > 0) } else { self.framing.whole(&self.pending) };
+                let end = if ended { (held > 0).then_some(held) } else { self.framing.whole(&self.pending) };
                 return end.map(|end| self.take(end, None));
             }
             if let Some(end) = self.framing.whole(&self.pending[..self.limit]) {

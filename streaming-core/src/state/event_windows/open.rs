@@ -26,7 +26,7 @@ impl<V> Span<V> {
 
 pub(super) struct Open<V> {
     /// In order, and none overlaps another.
-    pub spans: SmallVec<[Span<V>; 1]>,
+    pub spans: SmallVec<Span<V>, 1>,
     /// Nothing closes before the watermark is here.
     pub due: Time,
     /// So many panes at the front each hold the sum of itself and the rest of them. With `recent`, this makes a slide
