@@ -30,6 +30,7 @@ JAVA = [
     *["java", "-XX:+UseParallelGC", "-Xms6g", "-Xmx12g", "-Xmn3g", "-Xss16m"],
     *(["-XX:+UseTransparentHugePages"] if sys.platform == "linux" else []),  # As mimalloc does.
     *(f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in [*OPENS, "sun.nio.ch"]),
+    *["--enable-native-access=ALL-UNNAMED", "--sun-misc-unsafe-memory-access=allow"],  # Or every start warns.
     "-Dorg.slf4j.simpleLogger.defaultLogLevel=error",
     f"-Dlog4j2.configurationFile={PEERS}/spark/log4j2.properties",
     *os.environ.get("JAVA_OPTS", "").split(),
