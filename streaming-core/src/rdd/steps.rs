@@ -8,7 +8,7 @@ use super::keyed_steps::twice;
 use super::map_side::{Fold, Partitions};
 use super::narrow::{per_partition, per_record, per_record_with};
 use super::stage::{computed, even_slices, sized_stage, slices, stage};
-use super::tasks::concat;
+use super::tasks::{self, concat};
 use super::{Data, Operator, Portable, merged};
 use crate::{BoxError, Error, Tick};
 
@@ -69,9 +69,15 @@ fn checked(partitions: usize) -> usize {
 
 pub fn sort_by<T: Data, K: Ord + Send>(key: impl Fn(&T) -> K + Send + Sync) -> impl Operator<T, Item = T> {
     computed("sort_by", Partitions, move |parts| {
-        let mut records = concat(parts);
-        records.par_sort_by_cached_key(key);
-        slices(records)
+        // Records move with their keys. Sorting the keys alone leaves a shuffle of the records that misses the cache.
+        let by_key = |a: &(K, T), b: &(K, T)| a.0.cmp(&b.0);
+        let mut runs = concat(tasks::each(parts, |records: Vec<T>| {
+            let mut run = Vec::from_iter(records.into_iter().map(|record| (key(&record), record)));
+            run.sort_by(by_key);
+            run
+        }));
+        runs.par_sort_by(by_key);
+        slices(runs.into_iter().map(|(_, record)| record).collect())
     })
 }
 
