@@ -16,9 +16,9 @@ from pathlib import Path
 
 from tooling import downloads
 from tooling.bench import chart, engines, kafka, table
-from tooling.bench.measure import Result, measure
+from tooling.bench.measure import Result, measure, schedule, typical
 from tooling.bench.workloads import ENGINES, WORKLOADS, Workload
-from tooling.shell import ToolingError, orderly_exit, run, say
+from tooling.shell import Command, ToolingError, orderly_exit, run, say
 
 
 def main() -> None:
@@ -33,7 +33,6 @@ def main() -> None:
     args = parser.parse_args()
     if args.repeat < 1:
         parser.error("--repeat must be at least 1")
-    # A workload's engines run one after another, so that they meet much the same noise.
     workloads = [WORKLOADS[name] for name in args.workloads]
     plan = [(workload, engine) for workload in workloads for engine in args.engines if engine in workload.engines]
     if not plan:
@@ -71,18 +70,31 @@ def execute(plan: list[tuple[Workload, str]], data: Path, repeat: int) -> dict[W
     for binary, steps in groupby(plan, lambda step: step[0].binary):
         # Even an idle broker would disturb the other workloads.
         with kafka.stage(engines.ours(binary)) if binary == "kafka" else nullcontext() as stage:
-            for workload, engine in steps:
-                probe = stage.prepare(workload.name, engine, data) if stage else None
-                result = measure(engine, commands[engine, binary], data, workload, repeat, probe)
-                print(json.dumps(asdict(result)), flush=True)
-                for earlier in results.setdefault(workload, {}).values():
-                    require_same_work(workload, earlier, result)
-                results[workload][engine] = result
+            for workload, own in groupby(steps, lambda step: step[0]):
+                entrants = {engine: commands[engine, binary] for _, engine in own}
+                results[workload] = contest(workload, entrants, data, repeat, stage)
+    return results
+
+
+def contest(
+    workload: Workload, commands: dict[str, Command], data: Path, repeat: int, stage: kafka.Stage | None
+) -> dict[str, Result]:
+    """The engines take turns, so that a slow stretch of the machine falls on all of them."""
+    passes: dict[str, list[Result]] = {engine: [] for engine in commands}
+    for turn in range(repeat):
+        for engine in (engine for engine in commands if turn < schedule(engine, workload, repeat).turns):
+            probe = stage.prepare(workload.name, engine, data) if stage else None
+            passes[engine] += measure(engine, commands[engine], data, workload, repeat, probe)
+            for earlier, *_ in filter(None, passes.values()):
+                require_same_work(workload, earlier, passes[engine][-1])
+    results = {engine: typical(own) for engine, own in passes.items()}
+    for result in results.values():
+        print(json.dumps(asdict(result)), flush=True)
     return results
 
 
 def require_same_work(workload: Workload, a: Result, b: Result) -> None:
-    one_only_reads = workload.name in kafka.DRAINS and "baseline" in (a.engine, b.engine)
+    one_only_reads = workload.name in kafka.DRAINS and (a.engine == "baseline") != (b.engine == "baseline")
     if a.checksum != b.checksum and not one_only_reads:
         raise ToolingError(f"{workload.name}: the checksum is {a.checksum} on {a.engine}, {b.checksum} on {b.engine}")
     if a.records != b.records and not workload.fixed_time:

@@ -2,12 +2,12 @@
 
 import os
 import signal
-import statistics
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from tooling.bench.workloads import JVM, Workload
 from tooling.shell import Command, ToolingError
@@ -31,9 +31,12 @@ class Result:
 
 def measure(
     engine: str, command: Command, data: Path, workload: Workload, repeat: int, probe: Command | None
-) -> Result:
-    """Runs the warm-up passes and the timed passes in one process. With a `probe`, it is that which reports them."""
-    warm_up, timed = passes(engine, workload, repeat)
+) -> list[Result]:
+    """One turn: runs warm-up passes and timed ones in one process, and gives a result for each timed one.
+
+    With a `probe`, it is that which reports the passes.
+    """
+    _, warm_up, timed = schedule(engine, workload, repeat)
     count = str(warm_up + timed)
     status, output, peak_rss_mib = observe([*command, data, workload.name, count], probe and [*probe, count])
     try:
@@ -45,26 +48,40 @@ def measure(
             f"{engine} {workload.name}: expected {warm_up + timed} lines of `records seconds checksum..` "
             f"and status 0, but got status {status} after:\n{output}"
         )
-    records, seconds, checksums = zip(*rows, strict=True)
-    if any(checksum != checksums[0] for checksum in checksums):
+    if any(checksum != rows[0][2] for _, _, checksum in rows):
         raise ToolingError(f"{engine} {workload.name}: the checksums of its passes disagree:\n{output}")
-    median = round(statistics.median(seconds[warm_up:]), 9)
-    return Result(engine, workload.name, records[0], median, peak_rss_mib, checksums[0])
+    return [
+        Result(engine, workload.name, records, round(seconds, 9), peak_rss_mib, checksum)
+        for records, seconds, checksum in rows[warm_up:]
+    ]
 
 
-def passes(engine: str, workload: Workload, repeat: int) -> tuple[int, int]:
-    """How many passes warm up, and how many are timed."""
+def typical(passes: list[Result]) -> Result:
+    """The pass of median speed, with the highest peak of memory of any."""
+    middle = sorted(passes, key=lambda result: result.speed)[(len(passes) - 1) // 2]
+    return replace(middle, peak_rss_mib=max(result.peak_rss_mib for result in passes))
+
+
+class Schedule(NamedTuple):
+    """How many processes run, and how many passes warm up and are timed in each."""
+
+    turns: int
+    warm_up: int
+    timed: int
+
+
+def schedule(engine: str, workload: Workload, repeat: int) -> Schedule:
     if workload.fixed_time:
-        return 0, 1
+        return Schedule(min(repeat, 3), 0, 1)
     if (engine, workload.name) in SLOW:
-        return 1, 1
+        return Schedule(1, 1, 1)
     if workload.name == "kafka-latency":
-        return 10, repeat  # A JVM's tail, the broker's too, shrinks for most of a minute.
-    if workload.binary == "kafka":
-        return (3 if engine in JVM else 1), repeat  # One pass of Kafka Streams is as long as three of the others.
+        return Schedule(1, 10, repeat)  # A JVM's tail, the broker's too, shrinks for most of a minute.
     if engine in JVM:
-        return 4, repeat  # The JIT takes several short passes to settle.
-    return workload.rust_repeats, repeat * workload.rust_repeats
+        return Schedule(1, 3 if workload.binary == "kafka" else 4, repeat)  # The JIT takes several passes to settle.
+    if engine == "kafka-streams" or not workload.targets:
+        return Schedule(1, 1, repeat)  # The first has long passes, and the second nobody to take turns with.
+    return Schedule(repeat, 1 + workload.rust_repeats // 4, workload.rust_repeats)
 
 
 def parse(line: str) -> tuple[int, float, list[int]]:

@@ -25,7 +25,7 @@ class Workload:
     name: str
     targets: tuple[Target, ...]
     also_on: tuple[str, ...] = ()
-    # Runs once for a set time, so each engine gets through its own number of records.
+    # A pass lasts a set time, so each engine gets through its own number of records.
     fixed_time: bool = False
     # Our binary in tests/benchmarks, which also chooses the peers' programs in engines.py.
     binary: str = "bench"
@@ -41,6 +41,7 @@ class Workload:
 
 KAFKA_DRAIN = (Target((*JVM, "kafka-streams"), None, 1.5, 3), Target(("baseline",), None, 0.7, 0.95))
 KAFKA_LATENCY = (Target(("flink", "kafka-streams"), None, 1, 2),)
+NEXMARK = (Target(("renoir",), None, 1, 2),)
 
 WORKLOADS = {
     workload.name: workload
@@ -53,12 +54,12 @@ WORKLOADS = {
         Workload("tick", (Target(("spark",), 100, 300, 1000),)),
         Workload("checkpointed", (Target(("baseline",), 0.7, 0.85, 0.95),), fixed_time=True),
         Workload("recovery", (Target(("baseline",), 0.5, 1, 2),)),
-        Workload("cluster", (Target(("baseline",), 0.5, 0.7, 0.9),)),
+        Workload("cluster", (Target(("baseline",), 0.5, 0.7, 0.9),), rust_repeats=3),
         Workload("kafka-wordcount", KAFKA_DRAIN, binary="kafka", ceiling_mib=300),
         Workload("kafka-ysb", KAFKA_DRAIN, binary="kafka", ceiling_mib=300),
         Workload("kafka-latency", KAFKA_LATENCY, binary="kafka", ceiling_mib=300),
         Workload("kafka-produce", (Target(("baseline",), None, 0.5, 1),), binary="kafka"),
-        *(Workload(f"nexmark-q{n}", (Target(("renoir",), None, 1, 2),), binary="nexmark") for n in (3, 5, 7, 8)),
+        *(Workload(f"nexmark-q{n}", NEXMARK, binary="nexmark", rust_repeats=3) for n in (3, 5, 7, 8)),
         *(Workload(f"nexmark-q{n}", (), binary="nexmark") for n in (0, 1, 2, 4, 6, 11, 12)),
     )
 }
