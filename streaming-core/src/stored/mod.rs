@@ -193,6 +193,21 @@ mod tests {
     }
 
     #[test]
+    fn a_list_is_of_bytes_only_if_it_starts_with_one_or_is_empty() {
+        #[derive(Serialize)]
+        #[serde(untagged)]
+        enum Mixed {
+            Byte(u8),
+            Flag(bool),
+        }
+        assert_eq!(Saved::new(&vec![vec![], vec![7_u8]]).unwrap().0, [21, 25, 0, 0, 0, 0, 25, 1, 0, 0, 0, 7, 23]);
+        assert_eq!(Saved::new(&vec![Some(7_u8)]).unwrap().0, [21, 20, 4, 7, 23]);
+        assert_eq!(Saved::new(&vec![Mixed::Flag(true), Mixed::Byte(7)]).unwrap().0, [21, 3, 4, 7, 23]);
+        let error = Saved::new(&vec![Mixed::Byte(7), Mixed::Flag(true)]).unwrap_err();
+        assert!(error.to_string().contains("`u8` and then other types"));
+    }
+
+    #[test]
     fn cut_or_foreign_bytes_are_an_error() {
         let saved = Saved::new(&("text", 1_u64, 2_u64)).unwrap();
         for length in 0..saved.0.len() {

@@ -55,7 +55,16 @@ impl<'b> Reader<'b> {
     #[inline(always)]
     fn unexpected<V: Visitor<'b>>(&mut self, visitor: V) -> Read<V::Value> {
         std::hint::cold_path();
-        de::Deserializer::deserialize_any(self, visitor)
+        self.aside(|reader| de::Deserializer::deserialize_any(reader, visitor))
+    }
+
+    /// Makes a call that is not inlined on a copy of the reader, so that this one can stay in registers.
+    #[inline(always)]
+    fn aside<T>(&mut self, call: impl FnOnce(&mut Self) -> T) -> T {
+        let mut copy = self.clone();
+        let result = call(&mut copy);
+        *self = copy;
+        result
     }
 
     /// Steps over the next tag if it is `tag`.
@@ -77,7 +86,7 @@ impl<'b> Reader<'b> {
 
     #[inline(always)]
     fn text(&mut self) -> Read<Option<&'b str>> {
-        self.short_ascii().map_or_else(|| self.any_text(), |text| Ok(Some(text)))
+        self.short_ascii().map_or_else(|| self.aside(Self::any_text), |text| Ok(Some(text)))
     }
 
     /// Most keys are such text. Checking it with no branch on its length makes reading words twice as fast.

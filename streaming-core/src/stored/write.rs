@@ -22,10 +22,10 @@ impl Bytes for Vec<u8> {
     fn word(&mut self, tag: u8, word: u64, len: usize) {
         let mut bytes = [tag; 9];
         bytes[1..].copy_from_slice(&word.to_le_bytes());
-        self.extend_from_slice(&bytes[..=len]);
+        self.extend_from_slice(&bytes[..1 + len]);
     }
 
-    #[inline]
+    #[inline(always)]
     fn slice(&mut self, bytes: &[u8]) {
         self.extend_from_slice(bytes);
     }
@@ -43,28 +43,86 @@ impl Bytes for Vec<u8> {
 
 #[inline(always)]
 pub(crate) fn write(value: &(impl Serialize + ?Sized), out: &mut impl Bytes) -> Written {
-    value.serialize(Writer { out, list: &mut List::None })
+    value.serialize(Writer::new(out))
 }
 
-/// Passed by value, as two references that alias nothing, so that a buffer's length can stay in a register.
-struct Writer<'a, B> {
+/// Writes one value, which stands in the place `P`.
+struct Writer<'a, B, P = Tagged> {
     out: &'a mut B,
-    list: &'a mut List,
+    place: P,
+}
+
+/// It is a type, so that a value outside a list takes no test and no failure, and inlines to a few stores.
+trait Place {
+    fn byte(self, out: &mut impl Bytes, value: u8);
+    fn before_other(self, out: &mut impl Bytes) -> Written;
+}
+
+/// Anywhere but directly in a list.
+struct Tagged;
+
+impl Place for Tagged {
+    #[inline(always)]
+    fn byte(self, out: &mut impl Bytes, value: u8) {
+        out.word(tag::U8, value.into(), 1);
+    }
+
+    #[inline(always)]
+    fn before_other(self, _: &mut impl Bytes) -> Written {
+        Ok(())
+    }
 }
 
 /// Serde writes `&[u8]` as a list of numbers but reads it only as bytes, so a list's tag waits for its first element.
 #[derive(Clone, Copy)]
 enum List {
-    None,
     Unopened,
+    OfValues,
     /// The position of the length.
     OfBytes(usize),
 }
 
-impl<B: Bytes> Writer<'_, B> {
+impl List {
+    #[inline]
+    fn default_to_bytes(&mut self, out: &mut impl Bytes) {
+        if let Self::Unopened = self {
+            *self = Self::OfBytes(out.position() + 1);
+            out.word(tag::BYTE_SEQ, 0, 4);
+        }
+    }
+}
+
+impl Place for &mut List {
+    #[inline]
+    fn byte(self, out: &mut impl Bytes, value: u8) {
+        self.default_to_bytes(out);
+        if let List::OfValues = self { Tagged.byte(out, value) } else { out.word(value, 0, 0) }
+    }
+
     #[inline(always)]
-    fn inner(&mut self) -> Writer<'_, B> {
-        Writer { out: self.out, list: self.list }
+    fn before_other(self, out: &mut impl Bytes) -> Written {
+        match std::mem::replace(self, List::OfValues) {
+            List::OfValues => {}
+            List::Unopened => out.word(tag::SEQ, 0, 0),
+            List::OfBytes(_) => return Err(Unstorable::custom("a list holds `u8` and then other types")),
+        }
+        Ok(())
+    }
+}
+
+impl<'a, B: Bytes, P: Place> Writer<'a, B, P> {
+    /// For a value that is no `u8`.
+    #[inline(always)]
+    fn tagged(self) -> Result<Writer<'a, B>, Unstorable> {
+        self.place.before_other(self.out)?;
+        Ok(Writer::new(self.out))
+    }
+}
+
+impl<'a, B: Bytes> Writer<'a, B> {
+    #[inline(always)]
+    fn new(out: &'a mut B) -> Self {
+        Self { out, place: Tagged }
     }
 
     #[inline(always)]
@@ -74,14 +132,6 @@ impl<B: Bytes> Writer<'_, B> {
 
     #[inline(always)]
     fn number(&mut self, tag: u8, bits: u64, len: usize) -> Written {
-        match *self.list {
-            List::None => {}
-            List::Unopened => {
-                *self.list = List::None;
-                self.out.word(tag::SEQ, 0, 0);
-            }
-            List::OfBytes(_) => return Err(Unstorable::custom("a list holds `u8` and then other types")),
-        }
         self.out.word(tag, bits, len);
         Ok(())
     }
@@ -115,23 +165,6 @@ impl<B: Bytes> Writer<'_, B> {
         self.tag(tag::VARIANT)?;
         self.text(name)
     }
-
-    #[inline]
-    fn open_bytes(&mut self) {
-        *self.list = List::OfBytes(self.out.position() + 1);
-        self.out.word(tag::BYTE_SEQ, 0, 4);
-    }
-
-    #[inline]
-    fn close_list(&mut self) -> Written {
-        if let List::Unopened = *self.list {
-            self.open_bytes();
-        }
-        let List::OfBytes(position) = *self.list else { return self.tag(tag::END) };
-        *self.list = List::None;
-        self.out.fill_in(position, length(self.out.position() - position - 4)?);
-        Ok(())
-    }
 }
 
 #[inline]
@@ -143,7 +176,7 @@ macro_rules! simple {
     ($($method:ident($($argument:ident: $type:ty),*) => |$writer:ident| $body:expr;)*) => {$(
         #[inline(always)]
         fn $method(self, $($argument: $type),*) -> Written {
-            let mut $writer = self;
+            let mut $writer = self.tagged()?;
             $body
         }
     )*};
@@ -152,8 +185,8 @@ macro_rules! simple {
 macro_rules! opening {
     ($($method:ident($($argument:ident: $type:ty),*) => |$writer:ident| $body:expr;)*) => {$(
         #[inline(always)]
-        fn $method(self, $($argument: $type),*) -> Result<Self, Unstorable> {
-            let mut $writer = self;
+        fn $method(self, $($argument: $type),*) -> Result<Writer<'a, B>, Unstorable> {
+            let mut $writer = self.tagged()?;
             $body?;
             Ok($writer)
         }
@@ -162,16 +195,16 @@ macro_rules! opening {
 
 type Name = &'static str;
 
-impl<B: Bytes> ser::Serializer for Writer<'_, B> {
+impl<'a, B: Bytes, P: Place> ser::Serializer for Writer<'a, B, P> {
     type Ok = ();
     type Error = Unstorable;
-    type SerializeSeq = Self;
-    type SerializeTuple = Self;
-    type SerializeTupleStruct = Self;
-    type SerializeTupleVariant = Self;
-    type SerializeMap = Self;
-    type SerializeStruct = Self;
-    type SerializeStructVariant = Self;
+    type SerializeSeq = Writer<'a, B, List>;
+    type SerializeTuple = Writer<'a, B>;
+    type SerializeTupleStruct = Writer<'a, B>;
+    type SerializeTupleVariant = Writer<'a, B>;
+    type SerializeMap = Writer<'a, B>;
+    type SerializeStruct = Writer<'a, B>;
+    type SerializeStructVariant = Writer<'a, B>;
 
     simple! {
         serialize_bool(value: bool) => |w| w.tag(if value { tag::TRUE } else { tag::FALSE });
@@ -206,34 +239,22 @@ impl<B: Bytes> ser::Serializer for Writer<'_, B> {
             |w| w.variant(variant).and_then(|()| w.tag(tag::MAP));
     }
 
-    #[inline]
-    fn serialize_u8(mut self, value: u8) -> Written {
-        match *self.list {
-            List::None => return self.number(tag::U8, value.into(), 1),
-            List::Unopened => self.open_bytes(),
-            List::OfBytes(_) => {}
-        }
-        self.out.word(value, 0, 0);
+    #[inline(always)]
+    fn serialize_u8(self, value: u8) -> Written {
+        self.place.byte(self.out, value);
         Ok(())
     }
 
     #[inline]
-    fn serialize_seq(mut self, _len: Option<usize>) -> Result<Self, Unstorable> {
-        if !matches!(*self.list, List::None) {
-            // This list is the first element of another, which is therefore not one of bytes.
-            if let List::Unopened = *self.list {
-                *self.list = List::None;
-            }
-            self.tag(tag::SEQ)?;
-        }
-        *self.list = List::Unopened;
-        Ok(self)
+    fn serialize_seq(self, _len: Option<usize>) -> Result<Self::SerializeSeq, Unstorable> {
+        Ok(Writer { out: self.tagged()?.out, place: List::Unopened })
     }
 
     #[inline]
-    fn serialize_some<T: Serialize + ?Sized>(mut self, value: &T) -> Written {
-        self.tag(tag::SOME)?;
-        value.serialize(self)
+    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Written {
+        let mut writer = self.tagged()?;
+        writer.tag(tag::SOME)?;
+        value.serialize(writer)
     }
 
     #[inline(always)]
@@ -242,20 +263,33 @@ impl<B: Bytes> ser::Serializer for Writer<'_, B> {
     }
 
     #[inline]
-    fn serialize_newtype_variant<T: Serialize + ?Sized>(
-        mut self,
-        _: Name,
-        _: u32,
-        variant: Name,
-        value: &T,
-    ) -> Written {
-        self.variant(variant)?;
-        value.serialize(self)
+    fn serialize_newtype_variant<T: Serialize + ?Sized>(self, _: Name, _: u32, variant: Name, value: &T) -> Written {
+        let mut writer = self.tagged()?;
+        writer.variant(variant)?;
+        value.serialize(writer)
+    }
+}
+
+impl<B: Bytes> ser::SerializeSeq for Writer<'_, B, List> {
+    type Ok = ();
+    type Error = Unstorable;
+
+    #[inline(always)]
+    fn serialize_element<T: Serialize + ?Sized>(&mut self, value: &T) -> Written {
+        value.serialize(Writer { out: self.out, place: &mut self.place })
+    }
+
+    #[inline]
+    fn end(mut self) -> Written {
+        self.place.default_to_bytes(self.out);
+        let List::OfBytes(position) = self.place else { return Writer::new(self.out).tag(tag::END) };
+        self.out.fill_in(position, length(self.out.position() - position - 4)?);
+        Ok(())
     }
 }
 
 macro_rules! compound {
-    ($($trait:ident { $($method:ident($($field:ident)?)),* } => $end:ident($($tag:expr)?);)*) => {$(
+    ($($trait:ident { $($method:ident($($field:ident)?)),* })*) => {$(
         impl<B: Bytes> ser::$trait for Writer<'_, B> {
             type Ok = ();
             type Error = Unstorable;
@@ -264,24 +298,23 @@ macro_rules! compound {
                 #[inline(always)]
                 fn $method<T: Serialize + ?Sized>(&mut self, $($field: Name,)? value: &T) -> Written {
                     $(self.text($field)?;)?
-                    value.serialize(self.inner())
+                    write(value, self.out)
                 }
             )*
 
             #[inline(always)]
             fn end(mut self) -> Written {
-                self.$end($($tag)?)
+                self.tag(tag::END)
             }
         }
     )*};
 }
 
 compound! {
-    SerializeSeq { serialize_element() } => close_list();
-    SerializeTuple { serialize_element() } => tag(tag::END);
-    SerializeTupleStruct { serialize_field() } => tag(tag::END);
-    SerializeTupleVariant { serialize_field() } => tag(tag::END);
-    SerializeMap { serialize_key(), serialize_value() } => tag(tag::END);
-    SerializeStruct { serialize_field(field) } => tag(tag::END);
-    SerializeStructVariant { serialize_field(field) } => tag(tag::END);
+    SerializeTuple { serialize_element() }
+    SerializeTupleStruct { serialize_field() }
+    SerializeTupleVariant { serialize_field() }
+    SerializeMap { serialize_key(), serialize_value() }
+    SerializeStruct { serialize_field(field) }
+    SerializeStructVariant { serialize_field(field) }
 }
