@@ -15,6 +15,7 @@ const SHORTEST_VIGIL: Duration = Duration::from_micros(60);
 
 /// Runs `task` on each input and returns the results in order. Of several failures, the first in order is raised.
 pub(crate) fn each<I: Send, T: Send>(inputs: Vec<I>, task: impl Fn(I) -> T + Sync) -> Vec<T> {
+    let task = |input| apart(&task, input);
     let (tasks, helpers) = (inputs.len(), inputs.len().min(rayon::current_num_threads()).saturating_sub(1));
     if helpers == 0 {
         return inputs.into_iter().map(task).collect();
@@ -46,6 +47,12 @@ pub(crate) fn each<I: Send, T: Send>(inputs: Vec<I>, task: impl Fn(I) -> T + Syn
     });
     let results = slots.into_iter().filter_map(|slot| slot.into_inner().unwrap_or_else(PoisonError::into_inner).1);
     results.map(OrRaise::or_raise).collect()
+}
+
+/// Keeps a task's code in one copy, into which all that only it calls is inlined.
+#[inline(never)]
+fn apart<I, T>(task: &impl Fn(I) -> T, input: I) -> T {
+    task(input)
 }
 
 /// This thread's own share of the tasks, and then the others' from their ends. The share is the same in every batch,
