@@ -6,14 +6,15 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use parquet::basic::{Compression, LogicalType, Repetition, Type as Physical};
-use parquet::column::writer::ColumnWriter;
+use parquet::column::writer::{ColumnCloseResult, ColumnWriter, get_column_writer};
 use parquet::data_type::ByteArray;
-use parquet::file::properties::WriterProperties;
-use parquet::file::writer::SerializedFileWriter;
-use parquet::schema::types::Type;
+use parquet::file::properties::{WriterProperties, WriterPropertiesPtr};
+use parquet::file::writer::{SerializedFileWriter, SerializedPageWriter, TrackedWrite};
+use parquet::schema::types::{ColumnDescPtr, Type};
 
 use super::{Cells, VERSION, tag};
 use crate::connectors::row::Cell;
+use crate::rdd::tasks;
 use crate::{BoxError, Result};
 
 const ROW_GROUP_BYTES: usize = 32 << 20;
@@ -71,6 +72,19 @@ impl Column {
         Ok(10 + self.rest.len() - start)
     }
 
+    /// The column's pages, apart from any file, so that columns can be encoded in parallel.
+    fn encode(
+        self,
+        description: ColumnDescPtr,
+        properties: WriterPropertiesPtr,
+    ) -> parquet::errors::Result<(Bytes, ColumnCloseResult)> {
+        let mut pages = TrackedWrite::new(Vec::new());
+        let mut writer = get_column_writer(description, properties, Box::new(SerializedPageWriter::new(&mut pages)));
+        self.write(&mut writer)?;
+        let summary = writer.close()?;
+        Ok((pages.into_inner()?.into(), summary))
+    }
+
     fn write(self, writer: &mut ColumnWriter<'_>) -> parquet::errors::Result<()> {
         fn all<T>(numbers: &[u64], convert: impl FnMut(u64) -> T) -> Vec<T> {
             numbers.iter().copied().map(convert).collect()
@@ -121,8 +135,8 @@ pub fn convert(rows: &File, out: &File) -> Result<(), BoxError> {
 
     let fields = columns.iter().zip(&names).map(|(column, name)| column.schema(name)).collect::<Result<_, _>>()?;
     let schema = Type::group_type_builder("record").with_fields(fields).build()?;
-    let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
-    let mut file = SerializedFileWriter::new(out, Arc::new(schema), Arc::new(properties))?;
+    let properties = Arc::new(WriterProperties::builder().set_compression(Compression::SNAPPY).build());
+    let mut file = SerializedFileWriter::new(out, Arc::new(schema), Arc::clone(&properties))?;
     let mut cells = Cells::at(rows, header.len())?;
     while cells.has(1)? {
         let mut size = 0;
@@ -131,11 +145,12 @@ pub fn convert(rows: &File, out: &File) -> Result<(), BoxError> {
                 size += column.read(&mut cells)?;
             }
         }
+        let take = |column: &mut Column| std::mem::replace(column, Column { tag: column.tag, ..Column::default() });
+        let full = columns.iter_mut().map(take).zip(file.schema_descr().columns().iter().cloned()).collect();
         let mut group = file.next_row_group()?;
-        for column in &mut columns {
-            let mut writer = group.next_column()?.ok_or("a column is missing from the schema")?;
-            std::mem::replace(column, Column { tag: column.tag, ..Column::default() }).write(writer.untyped())?;
-            writer.close()?;
+        for encoded in tasks::each(full, |(column, description)| column.encode(description, Arc::clone(&properties))) {
+            let (pages, summary) = encoded?;
+            group.append_column(&pages, summary)?;
         }
         group.close()?;
     }
