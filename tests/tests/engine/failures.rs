@@ -326,3 +326,20 @@ fn outside_a_run_a_failure_is_a_panic_that_tells_its_cause() {
 fn outside_a_run_a_failed_task_is_a_panic_that_tells_its_cause() {
     parallelize(["1", "2", "x", "4"]).repartition(4).try_map(str::parse::<u8>).count();
 }
+
+#[test]
+fn a_record_that_does_not_fit_the_collected_type_fails_its_whole_batch() {
+    stream! {
+        #[batch(1s)]
+        fn copy(numbers: DStream<u32>, out: Sink<u32>) {
+            numbers.write_to(out);
+        }
+    }
+    for (len, at) in [(1, 0), (10_000, 0), (10_000, 9_999)] {
+        let (numbers, (out, seen)) =
+            (Vec::from_iter((0..len).map(|it| if it == at { 256 } else { 1 })), memory::sink::<u8>());
+        let error = run(2, copy(memory::source([vec![7], numbers]).cloned(), out)).unwrap_err().to_string();
+        assert!(["cannot collect a `u8`", "256", "2000 ms"].iter().all(|part| error.contains(part)), "{error}");
+        assert_eq!(seen.records(), [7]);
+    }
+}

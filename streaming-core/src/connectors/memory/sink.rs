@@ -73,9 +73,32 @@ impl<T> Collected<T> {
     }
 }
 
-impl<T: Send> Output for Collect<T> {
-    /// The records, and room for the stored form of the next.
-    type Part = (Vec<T>, Vec<u8>);
+/// One task's records.
+#[derive(Debug)]
+pub struct Part<T> {
+    records: Vec<T>,
+    /// The stored form of the last few. Reading each back at once would wait for its bytes to be written.
+    unread: Vec<u8>,
+}
+
+impl<T: DeserializeOwned> Part<T> {
+    const MOST_UNREAD_BYTES: usize = 4096;
+
+    #[inline(never)]
+    fn read_back(&mut self) -> Result<()> {
+        let misfit =
+            |error| Error::from(error).context(format_args!("cannot collect a `{}`", std::any::type_name::<T>()));
+        let mut reader = Reader::new(&self.unread);
+        while !reader.is_empty() {
+            self.records.push(reader.read().map_err(misfit)?);
+        }
+        self.unread.clear();
+        Ok(())
+    }
+}
+
+impl<T: DeserializeOwned + Send> Output for Collect<T> {
+    type Part = Part<T>;
 
     fn open(&mut self, run: &Run, _: &str) -> Result<Option<Time>> {
         self.writer = run.checkpoint.as_ref().map(|checkpoint| (checkpoint.id.clone(), run.process.index));
@@ -83,11 +106,12 @@ impl<T: Send> Output for Collect<T> {
     }
 
     fn part(&mut self) -> Self::Part {
-        Self::Part::default()
+        Part { records: Vec::new(), unread: Vec::new() }
     }
 
     fn commit(&mut self, time: Time, parts: Vec<Self::Part>) -> Result<()> {
-        let records = parts.into_iter().map(|(records, _)| records).collect();
+        let records =
+            parts.into_iter().map(|mut part| part.read_back().map(|()| part.records)).collect::<Result<_>>()?;
         let mut store = self.collected.lock();
         store.batches.push((time, records));
         store.markers.extend(self.writer.clone().map(|writer| (writer, time)));
@@ -97,13 +121,9 @@ impl<T: Send> Output for Collect<T> {
 
 impl<R: Serialize, T: DeserializeOwned + Send> Sink<R> for Collect<T> {
     #[inline]
-    fn write((records, bytes): &mut Self::Part, record: R) -> Result<()> {
-        let misfit =
-            |error| Error::from(error).context(format_args!("cannot collect a `{}`", std::any::type_name::<T>()));
-        bytes.clear();
-        stored::write(&record, bytes)?;
-        records.push(Reader::new(bytes).read().map_err(misfit)?);
-        Ok(())
+    fn write(part: &mut Part<T>, record: R) -> Result<()> {
+        stored::write(&record, &mut part.unread)?;
+        if part.unread.len() > Part::<T>::MOST_UNREAD_BYTES { part.read_back() } else { Ok(()) }
     }
 }
 
