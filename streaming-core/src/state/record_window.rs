@@ -3,13 +3,15 @@
 use std::collections::VecDeque;
 use std::convert::identity;
 
+use serde::Serialize;
+
 use super::{Frame, Persistent, Piece, PieceId, Schema, kind};
 use crate::rdd::failure::OrRaise;
 use crate::rdd::leader::to_leader;
-use crate::rdd::map_side::Fold;
+use crate::rdd::map_side::MapSide;
 use crate::rdd::narrow::per_record;
 use crate::rdd::stage::stage;
-use crate::rdd::{Data, Operator};
+use crate::rdd::{Data, Operator, Pass, Rdd, tasks};
 use crate::stored::{self, Reader};
 use crate::{Result, Storable, Tick, Time};
 
@@ -48,6 +50,13 @@ impl RecordWindow {
         }
     }
 
+    /// As in the last pane.
+    fn bytes_per_record(&self) -> usize {
+        self.panes
+            .back()
+            .map_or(0, |pane| pane.parts.iter().map(|part| part.len()).sum::<usize>().div_ceil(pane.records))
+    }
+
     /// The parts, oldest first, small neighbours together.
     fn partitions(&self) -> Vec<Vec<&[u8]>> {
         let mut partitions: Vec<Vec<&[u8]>> = Vec::new();
@@ -71,11 +80,7 @@ pub(crate) fn window<'b, T: Data + Storable<'b>>(
     tick: &'b Tick,
     state: &'b mut RecordWindow,
 ) -> impl Operator<T, Item = T> {
-    let store = |(records, bytes): &mut (usize, Vec<u8>), record: T| {
-        *records += 1;
-        stored::write(&record, bytes).or_raise();
-    };
-    let map_side = state.frame.covers(tick).then_some(Fold(store, (0, Vec::new())));
+    let map_side = state.frame.covers(tick).then(|| Store { bytes_per_record: state.bytes_per_record() });
     let split = move |parts| {
         let state = state;
         state.take_in(parts, tick);
@@ -87,6 +92,26 @@ pub(crate) fn window<'b, T: Data + Storable<'b>>(
         std::iter::from_fn(move || (!reader.is_empty()).then(|| reader.read::<T>().or_raise()))
     });
     to_leader(tick).then(stage("window", map_side, split, identity::<Vec<&'b [u8]>>)).then(read)
+}
+
+/// Gives each partition's number of records and their bytes.
+struct Store {
+    bytes_per_record: usize,
+}
+
+impl<T: Serialize> MapSide<T> for Store {
+    type Output = Vec<(usize, Vec<u8>)>;
+
+    fn run(self, parent: &impl Rdd<Item = T>) -> Self::Output {
+        tasks::each_partition(parent, |partition| {
+            let (mut records, mut bytes) = (0, tasks::room_for(parent.size_hint(partition) * self.bytes_per_record));
+            parent.run(partition, Pass::Last, |record| {
+                records += 1;
+                stored::write(&record, &mut bytes).or_raise();
+            });
+            (records, bytes)
+        })
+    }
 }
 
 /// A pane's piece is its number of records as a `u64`, then each part after its length as a `u64`.
