@@ -12,11 +12,12 @@ use serde::{Deserialize, Serialize};
 use super::exchange::{Across, Local, Reach};
 use super::narrow::{per_record, reshape};
 use super::shuffle::{Combine, PerBatch, Route, Row, Rows, coalesce, count};
-use super::stage::stage;
+use super::stage::{sized_stage, stage};
 use super::sum::by_value;
 use super::table::Table;
 use super::union::Union;
 use super::values_by_key::ValuesByKey;
+use super::work::Work;
 use super::{Data, Key, Operator, Pair, Rdd, SameKey};
 
 pub fn keys<T: Pair>() -> impl Operator<T, Item = T::Key> {
@@ -173,7 +174,18 @@ fn joining<K: Key, V: Data, W: Data, P: Data>(
     reach: impl Reach<K, Side<V, W>>,
     pair: impl Fn(Option<V>, Option<W>) -> Option<P> + Send + Sync,
 ) -> impl Operator<Sided<K, V, W>, Item = (K, P)> {
-    stage(name, Across(reach, Route(PerBatch)), coalesce, move |rows: Rows<K, Side<V, W>>| {
+    sized_stage(name, Across(reach, Route(PerBatch)), coalesce, count, Joining(pair))
+}
+
+struct Joining<F>(F);
+
+impl<K: Key, V: Data, W: Data, P, F> Work<Rows<K, Side<V, W>>> for Joining<F>
+where
+    F: Fn(Option<V>, Option<W>) -> Option<P> + Send + Sync,
+{
+    type Item = (K, P);
+
+    fn push(&self, rows: Rows<K, Side<V, W>>, mut emit: impl FnMut((K, P))) {
         let (mut table, mut turns, mut right) = (Table::sized_for(&rows), Vec::with_capacity(count(&rows)), Vec::new());
         // Each left value has a turn, and so has each key without any: a group's left rows come before its right ones.
         for rows in rows {
@@ -188,19 +200,21 @@ fn joining<K: Key, V: Data, W: Data, P: Data>(
                 }
             }
         }
-        let (right, mut out) = (ValuesByKey::new(right, table.rows.len()), Vec::with_capacity(turns.len()));
-        for (at, left) in turns {
-            let mut emit = |left, right: Option<&W>| {
-                if let Some(pair) = pair(left, right.cloned()) {
-                    out.push((table.rows[at].key.clone(), pair));
+        let right = ValuesByKey::new(right, table.rows.len());
+        for (at, mut left) in turns {
+            // `emit` is called in one place, so that it is inlined.
+            let mut partners = right.of(at).iter();
+            loop {
+                let (right, is_last) = (partners.next().cloned(), partners.len() == 0);
+                if let Some(pair) = self.0(if is_last { left.take() } else { left.clone() }, right) {
+                    emit((table.rows[at].key.clone(), pair));
                 }
-            };
-            let (last, others) = right.of(at).split_last().unzip();
-            others.unwrap_or_default().iter().for_each(|right| emit(left.clone(), Some(right)));
-            emit(left, last);
+                if is_last {
+                    break;
+                }
+            }
         }
-        out
-    })
+    }
 }
 
 pub fn subtract<K: Key>() -> impl Operator<Sided<K, (), ()>, Item = K> {

@@ -63,6 +63,7 @@ pub(crate) mod timing;
 mod transformations;
 mod union;
 pub(crate) mod values_by_key;
+pub(crate) mod work;
 
 use std::hash::Hash;
 use std::sync::Arc;

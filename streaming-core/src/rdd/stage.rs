@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use super::failure::raise;
 use super::map_side::MapSide;
+use super::work::Work;
 use super::{Data, Operator, Pass, Place, Rdd, step_line, tasks};
 use crate::Error;
 use crate::event_time::{Origins, Watermark};
@@ -20,18 +21,18 @@ pub(crate) fn stage<T, M: MapSide<T>, I: Send, O: IntoIterator<Item: Data>>(
     sized_stage(name, map_side, split, unknown_size::<I>, work)
 }
 
-fn unknown_size<I>(_: &I) -> usize {
+pub(crate) fn unknown_size<I>(_: &I) -> usize {
     0
 }
 
-/// The same, if `size` can tell how many records an input will give.
-pub(crate) fn sized_stage<T, M: MapSide<T>, I: Send, O: IntoIterator<Item: Data>>(
+/// The same for any [`Work`], where `size` tells about how many records an input will give.
+pub(crate) fn sized_stage<T, M: MapSide<T>, I: Send, W: Work<I, Item: Data>>(
     name: &'static str,
     map_side: M,
     split: impl FnOnce(M::Output) -> Vec<I> + Send,
     size: impl Fn(&I) -> usize + Send,
-    work: impl Fn(I) -> O + Send + Sync,
-) -> impl Operator<T, Item = O::Item> {
+    work: W,
+) -> impl Operator<T, Item = W::Item> {
     Stage {
         name,
         parent: (),
@@ -118,12 +119,11 @@ enum Partition<I, T> {
     Gone,
 }
 
-impl<P, M: MapSide<P>, S, Z, W, I: Send, O, T: Data> Operator<P> for Stage<(), M, S, Z, W, I, T>
+impl<P, M: MapSide<P>, S, Z, W, I: Send, T: Data> Operator<P> for Stage<(), M, S, Z, W, I, T>
 where
     S: FnOnce(M::Output) -> Vec<I> + Send,
     Z: Fn(&I) -> usize + Send,
-    W: Fn(I) -> O + Send + Sync,
-    O: IntoIterator<Item = T>,
+    W: Work<I, Item = T>,
 {
     type Item = T;
 
@@ -145,12 +145,11 @@ impl<R: Rdd, M: MapSide<R::Item>, S: FnOnce(M::Output) -> Vec<I>, Z: Fn(&I) -> u
     }
 }
 
-impl<R: Rdd, M: MapSide<R::Item>, S, Z, W, I: Send, O, T: Data> Rdd for Stage<R, M, S, Z, W, I, T>
+impl<R: Rdd, M: MapSide<R::Item>, S, Z, W, I: Send, T: Data> Rdd for Stage<R, M, S, Z, W, I, T>
 where
     S: FnOnce(M::Output) -> Vec<I> + Send,
     Z: Fn(&I) -> usize + Send,
-    W: Fn(I) -> O + Send + Sync,
-    O: IntoIterator<Item = T>,
+    W: Work<I, Item = T>,
 {
     type Item = T;
 
@@ -160,13 +159,12 @@ where
 
     #[inline]
     fn run(&self, partition: usize, pass: Pass, mut emit: impl FnMut(T)) {
-        let mut slot = lock(&self.partitions()[partition].partition);
+        let Slot { size, partition } = &self.partitions()[partition];
+        let mut slot = lock(partition);
         let mut records = match (std::mem::replace(&mut *slot, Partition::Gone), pass) {
-            (Partition::Waiting(input), Pass::Discard) => return drop((self.work)(input)),
-            (Partition::Waiting(input), Pass::Last) if typeid::of::<O>() != typeid::of::<Vec<T>>() => {
-                return (self.work)(input).into_iter().for_each(emit);
-            }
-            (Partition::Waiting(input), _) => Arc::new(collect((self.work)(input).into_iter())),
+            (Partition::Waiting(input), Pass::Discard) => return self.work.discard(input),
+            (Partition::Waiting(input), Pass::Last) if !W::has_list() => return self.work.push(input, emit),
+            (Partition::Waiting(input), _) => Arc::new(self.work.list(input, *size)),
             (Partition::Kept(_) | Partition::Gone, Pass::Discard) => return,
             (Partition::Kept(records), _) => records,
             (Partition::Gone, _) => failed_before(),
@@ -204,17 +202,6 @@ where
     fn place(&self, partition: usize) -> Place {
         if M::DEALS { Place::dealt(partition, self.prepare()) } else { self.parent.place(partition) }
     }
-}
-
-/// Nested iterators are much faster pushing than being pulled, but a `Vec`'s own needs no copy at all.
-fn collect<T>(records: impl Iterator<Item = T>) -> Vec<T> {
-    let (least, most) = records.size_hint();
-    if Some(least) == most {
-        return records.collect();
-    }
-    let mut all = Vec::with_capacity(1024);
-    records.for_each(|record| all.push(record));
-    all
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use super::key::Stored;
 use super::keyed::Group;
@@ -10,7 +11,8 @@ use super::{KeyedState, Share, StateValue};
 use crate::rdd::exchange::Across;
 use crate::rdd::map_side::Fold;
 use crate::rdd::shuffle::{self, GROUPS, Route};
-use crate::rdd::stage::stage;
+use crate::rdd::stage::{sized_stage, stage};
+use crate::rdd::work::Work;
 use crate::rdd::{Data, Key, Operator, Pair, Portable};
 use crate::{Storable, Tick, Time};
 
@@ -97,30 +99,48 @@ where
     T: Pair<Key = K, Value = V>,
     I: IntoIterator<Item = (K, S)>,
 {
-    let (time, timeout) = (tick.time, state.timeout);
+    let work = Mapping { time: tick.time, timeout: state.timeout, snapshots, map };
     let split = move |rows| {
         let state = state;
         state.start(tick, initial);
         Share::split(&mut state.groups, rows, 0)
     };
-    stage("map_with_state", Across(tick, Route(Stored)), split, move |share: Share<'b, Group<S>, K, V>| {
-        let first = share.first;
-        let mut out = Vec::with_capacity(share.rows.iter().map(shuffle::count).sum());
+    sized_stage("map_with_state", Across(tick, Route(Stored)), split, Share::count, work)
+}
+
+struct Mapping<'b, K, S, F> {
+    time: Time,
+    timeout: Option<Duration>,
+    snapshots: Snapshots<'b, K, S>,
+    map: F,
+}
+
+impl<'b, K: Key + Storable<'b>, V, S: StateValue, U, F> Work<Share<'b, Group<S>, K, V>> for Mapping<'b, K, S, F>
+where
+    F: Fn(Time, K, Option<V>, &mut State<S>) -> Option<U> + Send + Sync,
+{
+    type Item = U;
+
+    fn push(&self, share: Share<'b, Group<S>, K, V>, mut emit: impl FnMut(U)) {
+        let (&Self { time, timeout, ref snapshots, ref map }, first) = (self, share.first);
         let mut timed_out = Vec::new();
         let groups = share.update(|group, number, rows| {
             group.tidy();
             let Group { table, expiry } = group;
             expiry.iter_mut().for_each(|expiry| expiry.resume(table, time));
             table.for_each_row(rows, |table, at, key, value| {
-                let has_state = table.update(at, |slot| {
+                let (result, has_state) = table.update(at, |slot| {
                     let mut state = State { value: slot.take(), time, timing_out: false };
-                    out.extend(map(time, key, Some(value), &mut state));
+                    let result = map(time, key, Some(value), &mut state);
                     *slot = state.value;
-                    slot.is_some()
+                    (result, slot.is_some())
                 });
                 table.mark(at);
                 if let Some(expiry) = expiry.as_mut().filter(|_| has_state) {
                     expiry.see(at, time);
+                }
+                if let Some(result) = result {
+                    emit(result);
                 }
             });
             for at in
@@ -133,11 +153,10 @@ where
         // Only now can keys be lent for the rest of the batch.
         for (group, at, state) in timed_out {
             let state = &mut State { value: Some(state), time, timing_out: true };
-            out.extend(map(time, groups[group].table.key(at), None, state));
+            map(time, groups[group].table.key(at), None, state).into_iter().for_each(&mut emit);
         }
         groups.iter().zip(&snapshots.0[first..]).for_each(|(group, done)| _ = done.set(&group.table));
-        out
-    })
+    }
 }
 
 /// Runs a `map_with_state`, and gives every key with its state after this batch.

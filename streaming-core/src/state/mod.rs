@@ -180,6 +180,10 @@ impl<'b, G, K, V> Share<'b, G, K, V> {
         shares.map(|(number, (groups, rows))| Self { first: number * size, groups, rows }).collect()
     }
 
+    fn count(&self) -> usize {
+        self.rows.iter().map(shuffle::count).sum()
+    }
+
     /// Calls `update` with each group, its number and its rows, and gives the groups back for reading.
     fn update(self, mut update: impl FnMut(&mut G, usize, Rows<K, V>)) -> &'b [G] {
         for ((group, rows), number) in self.groups.iter_mut().zip(self.rows).zip(self.first..) {

@@ -158,3 +158,51 @@ fn map_with_state_touches_only_the_keys_of_its_batch() {
     assert!(few >= 10);
     assert_eq!(touches_beside(20_000), few);
 }
+
+/// A value that notes the most copies of it that there ever were.
+#[derive(Serialize, Deserialize)]
+#[serde(from = "()", into = "()")]
+struct Copied;
+
+static COPIES: AtomicUsize = AtomicUsize::new(0);
+static MOST_COPIES: AtomicUsize = AtomicUsize::new(0);
+
+impl From<()> for Copied {
+    fn from((): ()) -> Self {
+        MOST_COPIES.fetch_max(COPIES.fetch_add(1, Relaxed) + 1, Relaxed);
+        Self
+    }
+}
+
+impl From<Copied> for () {
+    fn from(_: Copied) {}
+}
+
+impl Clone for Copied {
+    fn clone(&self) -> Self {
+        ().into()
+    }
+}
+
+impl Drop for Copied {
+    fn drop(&mut self) {
+        COPIES.fetch_sub(1, Relaxed);
+    }
+}
+
+#[test]
+fn a_join_hands_each_result_on_before_it_makes_the_next() {
+    stream! {
+        #[batch(1s)]
+        fn squares(numbers: DStream<u32>, out: Sink<u64>, kept_out: Sink<u64>) {
+            let pairs: DStream<(u8, Copied)> = numbers.map(|_| (0, ().into()));
+            pairs.join(pairs).count().write_to(out);
+            let kept: DStream<(u8, (Copied, Copied))> = pairs.join_forever(pairs);
+            kept.count().write_to(kept_out);
+        }
+    }
+    let ((out, seen), (kept_out, kept_seen)) = (memory::sink::<u64>(), memory::sink::<u64>());
+    run(2, squares(memory::source([[0; 300]]).cloned(), out, kept_out)).unwrap();
+    assert_eq!([seen.records(), kept_seen.records()], [[90_000], [90_000]]);
+    assert!(MOST_COPIES.load(Relaxed) < 3000, "{MOST_COPIES:?}");
+}

@@ -3,15 +3,15 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use serde::Serialize;
-
+use super::shelf::Lent;
 use super::timeline::Timeline;
-use super::{Entry, Group, Held, Holding, Shelf, TimedShare, earlier, persistent, timed, to_their_groups};
+use super::{Entry, Group, Held, Holding, Keys, Shelf, TimedShare, earlier, persistent, timed, to_their_groups};
 use crate::rdd::keyed_steps::{Side, Sided};
 use crate::rdd::narrow::per_record;
-use crate::rdd::stage::stage;
+use crate::rdd::stage::{sized_stage, unknown_size};
 use crate::rdd::timing::{Watermarked, held_back, unstamped};
-use crate::rdd::{Data, Key, Operator};
+use crate::rdd::work::Work;
+use crate::rdd::{Data, Key, Operator, shuffle};
 use crate::state::{Frame, Persistent, Rows, Schema};
 use crate::stored::Reader;
 use crate::{Result, Storable, Tick, Time};
@@ -136,89 +136,106 @@ fn joining<'b, K: Key + Storable<'b>, L: Data + Storable<'b>, R: Data + Storable
         let state = state;
         state.holding.shares(rows).into_iter().map(|share| (share, watermark)).collect()
     };
-    let work = move |(share, watermark): (TimedShare<'b, Sides, K, Side<L, R>>, Time)| {
-        let mut found = Vec::with_capacity(share.groups.len());
-        let groups = share.update(|group, _, rows| found.push(group.join(rows, watermark, is_outer)));
-        groups.iter().zip(found).flat_map(|(group, found)| found.into_iter().map(|(time, it)| (time, group.read(it))))
-    };
-    let joined = stage(name, Watermarked(to_their_groups(tick)), split, work);
+    let joined = sized_stage(name, Watermarked(to_their_groups(tick)), split, unknown_size, Joining { is_outer });
     timed().then(joined).then(unstamped()).then(held_back(move |watermark| watermark - after))
 }
 
-/// A result, before its held half is read.
-enum Found<K, L, R> {
-    NewLeft(K, L, Held),
-    NewRight(K, Held, R),
-    /// A left record without a partner, and its key's position.
-    Alone(usize, Held),
+struct Joining {
+    is_outer: bool,
 }
 
-impl Group<Sides> {
-    #[inline]
-    fn read<'b, K: Storable<'b>, L: Storable<'b>, R: Storable<'b>>(
-        &'b self,
-        found: Found<K, L, R>,
-    ) -> (K, (L, Option<R>)) {
-        match found {
-            Found::NewLeft(key, left, right) => (key, (left, Some(self.shelf.get(right)))),
-            Found::NewRight(key, left, right) => (key, (self.shelf.get(left), Some(right))),
-            Found::Alone(at, left) => (self.keys.table.key(at), (self.shelf.get(left), None)),
-        }
-    }
+/// A result, after its left record's time.
+type Joined<K, L, R> = (Time, (K, (L, Option<R>)));
 
-    /// Takes in the rows, and lets go of what the watermark has passed. Each result has its left record's time.
-    fn join<K: Key + Serialize, L: Data + Serialize, R: Data + Serialize>(
-        &mut self,
-        rows: Rows<K, (Time, Side<L, R>)>,
-        watermark: Time,
-        is_outer: bool,
-    ) -> Vec<(Time, Found<K, L, R>)> {
-        self.tidy();
-        let Self { keys, shelf } = self;
-        let (bounds, mut found, mut rights) = (keys.settings, Vec::new(), Vec::new());
-        for (at, key, (time, side)) in keys.place(rows) {
-            match side {
-                Side::Left(left) => keys.change(at, |sides| {
-                    let mut held = shelf.put(&left);
-                    sides.right.for_each_in(bounds.of_left(time), |_, right| {
-                        held.is_matched = true;
-                        found.push((time, Found::NewLeft(key.clone(), left.clone(), *right)));
-                    });
-                    sides.left.push(time, held);
-                }),
-                Side::Right(right) => rights.push((at, key, time, right)),
+/// A task's groups and rows, and the watermark.
+type Input<'b, K, L, R> = (TimedShare<'b, Sides, K, Side<L, R>>, Time);
+
+impl<'b, K: Key + Storable<'b>, L: Data + Storable<'b>, R: Data + Storable<'b>> Work<Input<'b, K, L, R>> for Joining {
+    type Item = Joined<K, L, R>;
+
+    fn push(&self, (share, watermark): Input<'b, K, L, R>, mut emit: impl FnMut(Self::Item)) {
+        for (group, rows) in share.groups.iter_mut().zip(share.rows) {
+            group.tidy();
+            let Group { keys, shelf } = group;
+            // With the batch's left records all in, a right one that no later batch can reach need not be held.
+            let before = keys.settings.before;
+            let is_held = |time| time + before >= watermark;
+            let mut new = Vec::with_capacity(shuffle::count(&rows));
+            for row in rows.iter().flatten() {
+                match &row.value {
+                    (_, Side::Left(left)) => new.push(shelf.put(left)),
+                    (time, Side::Right(right)) => new.extend(is_held(*time).then(|| shelf.put(right))),
+                }
+            }
+            let mut shelf = shelf.lend();
+            keys.pair(rows, &shelf, new, is_held, &mut emit);
+            let alone = keys.expire(&mut shelf, watermark, self.is_outer);
+            // Only now can keys be lent for the rest of the batch.
+            let table = &keys.table;
+            for (at, time, left) in alone {
+                emit((time, (table.key(at), (shelf.get(left), None))));
             }
         }
-        // With the batch's left records all in, a right one that no later batch can reach need not be held.
-        for (at, key, time, right) in rights {
-            keys.change(at, |sides| {
+    }
+}
+
+impl Keys<Sides> {
+    /// Gives each row with its partners so far, and holds it in the next of the `new` places. Left rows come first.
+    #[inline(always)]
+    fn pair<'b, K: Key + Storable<'b>, L: Data + Storable<'b>, R: Data + Storable<'b>>(
+        &mut self,
+        rows: Rows<K, (Time, Side<L, R>)>,
+        shelf: &Lent<'b>,
+        new: Vec<Held>,
+        is_held: impl Fn(Time) -> bool,
+        emit: &mut impl FnMut(Joined<K, L, R>),
+    ) {
+        let (bounds, mut new) = (self.settings, new.into_iter());
+        let mut place = || new.next().expect("each row that is held has been put on the shelf");
+        let fetch =
+            |sides: &Sides| [&sides.left, &sides.right].iter().for_each(|it| it.prefetch(|&held| shelf.prefetch(held)));
+        self.change_each(rows, fetch, |sides, key, (time, side)| match side {
+            Side::Left(left) => {
+                let mut held = place();
+                sides.right.for_each_in(bounds.of_left(time), |_, right| {
+                    held.is_matched = true;
+                    emit((time, (key.clone(), (left.clone(), Some(shelf.get(*right))))));
+                });
+                sides.left.push(time, held);
+            }
+            Side::Right(right) => {
                 sides.left.for_each_in(bounds.of_right(time), |time, left| {
                     left.is_matched = true;
-                    shelf.prefetch(*left);
-                    found.push((time, Found::NewRight(key.clone(), *left, right.clone())));
+                    emit((time, (key.clone(), (shelf.get(*left), Some(right.clone())))));
                 });
-                if time + bounds.before >= watermark {
-                    sides.right.push(time, shelf.put(&right));
+                if is_held(time) {
+                    sides.right.push(time, place());
                 }
-            });
-        }
-        let due = keys.queue.take_due(watermark);
-        found.reserve(if is_outer { due.len() } else { 0 });
-        due.iter().for_each(|&at| keys.table.prefetch(at));
+            }
+        });
+    }
+
+    /// Lets go of what the watermark has passed. If `is_outer`, gives the left records among it that had no partner,
+    /// each after its key's position and its time.
+    fn expire(&mut self, shelf: &mut Lent<'_>, watermark: Time, is_outer: bool) -> Vec<(usize, Time, Held)> {
+        let (Bounds { before, after }, due) = (self.settings, self.queue.take_due(watermark));
+        let mut alone = Vec::with_capacity(if is_outer { due.len() } else { 0 });
+        due.iter().for_each(|&at| self.table.prefetch(at));
         for at in due {
-            keys.change(at, |sides| {
-                while let Some((time, left)) = sides.left.pop_if(|time| time + bounds.after < watermark) {
-                    shelf.release(left);
-                    if is_outer && !left.is_matched {
-                        shelf.prefetch(left);
-                        found.push((time, Found::Alone(at, left)));
-                    }
-                }
-                while let Some((_, right)) = sides.right.pop_if(|time| time + bounds.before < watermark) {
-                    shelf.release(right);
-                }
+            self.change(at, |sides| {
+                sides.left.drain_while(
+                    |time| time + after < watermark,
+                    |time, left| {
+                        shelf.release(left);
+                        if is_outer && !left.is_matched {
+                            shelf.prefetch(left);
+                            alone.push((at, time, left));
+                        }
+                    },
+                );
+                sides.right.drain_while(|time| time + before < watermark, |_, right| shelf.release(right));
             });
         }
-        found
+        alone
     }
 }

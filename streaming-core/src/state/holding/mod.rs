@@ -207,24 +207,44 @@ impl<E: Entry> Keys<E> {
     /// Lets `change` work on a key's entry, which goes if it is then empty and else waits for its time.
     #[inline(always)]
     fn change(&mut self, at: usize, change: impl FnOnce(&mut E)) {
-        self.table.mark(at);
-        self.table.update(at, |slot| {
+        Self::change_in(&mut self.table, &mut self.queue, self.settings, at, change);
+    }
+
+    /// The same with each row in turn. `fetch` may ask for the memory that an entry points to.
+    #[inline(always)]
+    fn change_each<K: Serialize, V>(
+        &mut self,
+        rows: Rows<K, V>,
+        fetch: impl Fn(&E),
+        mut change: impl FnMut(&mut E, K, V),
+    ) {
+        let Self { table, queue, settings } = self;
+        table.for_each_row_fetching(rows, fetch, |table, at, key, value| {
+            Self::change_in(table, queue, *settings, at, |entry| change(entry, key, value));
+        });
+    }
+
+    #[inline(always)]
+    fn change_in(
+        table: &mut KeyTable<E>,
+        queue: &mut TimerQueue,
+        settings: E::Settings,
+        at: usize,
+        change: impl FnOnce(&mut E),
+    ) {
+        table.mark(at);
+        table.update(at, |slot| {
             let entry = slot.get_or_insert_default();
             change(entry);
-            match entry.due(self.settings) {
-                Some(time) => self.queue.wake(at, time),
+            match entry.due(settings) {
+                Some(time) => queue.wake(at, time),
                 None if entry.is_empty() => *slot = None,
                 None => {}
             }
         });
     }
 
-    /// Each row with its key's position.
-    fn place<K: Serialize, V>(&mut self, rows: Rows<K, V>) -> Vec<(usize, K, V)> {
-        self.place_if(rows, |_, _| true)
-    }
-
-    /// The same for the rows that `keep` holds for, given their keys' entries.
+    /// The rows that `keep` holds for, given their keys' entries, each with its key's position.
     fn place_if<K: Serialize, V>(
         &mut self,
         rows: Rows<K, V>,

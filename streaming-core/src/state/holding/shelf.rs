@@ -52,18 +52,6 @@ impl Shelf {
     }
 
     #[inline]
-    pub fn get<'b, T: Deserialize<'b>>(&'b self, held: Held) -> T {
-        Reader::new(self.stored(held)).read().or_raise()
-    }
-
-    #[inline]
-    pub fn prefetch(&self, held: Held) {
-        let first = self.bytes.as_ptr().wrapping_add(held.start);
-        prefetch(first);
-        prefetch(first.wrapping_add(held.len as usize - 1));
-    }
-
-    #[inline]
     pub fn release(&mut self, held: Held) {
         self.released += held.len as usize;
     }
@@ -114,10 +102,27 @@ pub(super) struct Lent<'b> {
 }
 
 impl<'b> Lent<'b> {
+    #[inline(always)]
+    pub fn get<T: Deserialize<'b>>(&self, held: Held) -> T {
+        Reader::new(&self.bytes[held.start..]).read().or_raise()
+    }
+
+    #[inline]
+    pub fn prefetch(&self, held: Held) {
+        let first = self.bytes.as_ptr().wrapping_add(held.start);
+        prefetch(first);
+        prefetch(first.wrapping_add(held.len as usize - 1));
+    }
+
+    #[inline]
+    pub fn release(&mut self, held: Held) {
+        *self.released += held.len as usize;
+    }
+
     /// Reads a record, and releases it.
     #[inline]
     pub fn take<T: Deserialize<'b>>(&mut self, held: Held) -> T {
-        *self.released += held.len as usize;
-        Reader::new(&self.bytes[held.start..]).read().or_raise()
+        self.release(held);
+        self.get(held)
     }
 }

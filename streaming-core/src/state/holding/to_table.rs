@@ -82,12 +82,11 @@ pub(crate) fn to_table<'b, K: Key + Storable<'b>, V: Data + Storable<'b>>(
         let groups = share.update(|group, _, rows| {
             group.tidy();
             let Group { keys, shelf } = group;
-            for (at, _, row) in keys.place(rows) {
-                keys.change(at, |Current(current)| {
-                    current.iter().for_each(|&old| shelf.release(old));
-                    *current = row.map(|row| shelf.put(&row));
-                });
-            }
+            let set = |Current(current): &mut Current, _, row: Option<V>| {
+                current.iter().for_each(|&old| shelf.release(old));
+                *current = row.map(|row| shelf.put(&row));
+            };
+            keys.change_each(rows, |_| (), set);
         });
         groups.iter().map(|group| Table(group, PhantomData))
     })
