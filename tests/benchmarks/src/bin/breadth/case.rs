@@ -91,7 +91,10 @@ macro_rules! operator {
             fn job($pairs: DStream<Pair>, $($other: DStream<Pair>,)? checksum: &mut u64) {
                 $($($before)*)?
                 let results: DStream<$($record)*> = $($chain)*;
-                results.foreach_rdd(|rdd| *checksum = checksum.wrapping_add($crate::digest::of_rdd(rdd)));
+                results
+                    .map(|result| $crate::digest::digest(result))
+                    .reduce(u64::wrapping_add)
+                    .foreach_rdd(|sum| *checksum = sum.collect().into_iter().fold(*checksum, u64::wrapping_add));
             }
         }
         case!($table, $name, $loads, |trial| {
