@@ -9,6 +9,11 @@ use crate::rdd::{merged, prefetch};
 use crate::state::Rows;
 use crate::state::key::{self, Encoded, Stored};
 
+/// How many rows ahead a position is guessed.
+const AHEAD: usize = 20;
+/// The most keys of one group at which those of all groups fit a core's cache.
+const MOST_CACHED: usize = 64;
+
 impl<V> KeyTable<V> {
     /// Calls `visit` with each row and its key's position.
     #[inline(always)]
@@ -27,36 +32,48 @@ impl<V> KeyTable<V> {
         fetch: impl Fn(&V),
         mut visit: impl FnMut(&mut Self, usize, K, W),
     ) {
-        const AHEAD: usize = 20;
+        // In a table that is in the cache, looking ahead only costs each key a second encoding.
+        let looks_ahead = self.len > MOST_CACHED;
         // Each row's hash, until its guess takes its place.
-        let mut notes = Vec::with_capacity(shuffle::count(&rows));
-        rows.iter().for_each(|rows| notes.extend(rows.iter().map(|row| Stored::digest(&row.key).spread())));
-        notes.iter_mut().take(AHEAD).for_each(|note| *note = self.index.guess(*note));
+        let mut notes = Vec::new();
+        if looks_ahead {
+            notes.reserve_exact(shuffle::count(&rows));
+            rows.iter().for_each(|rows| notes.extend(rows.iter().map(|row| Stored::digest(&row.key).spread())));
+            notes.iter_mut().take(AHEAD).for_each(|note| *note = self.index.guess(*note));
+        }
 
         let mut number = 0;
         for rows in rows {
             for Row { key, value, .. } in rows {
-                if let Some(&hash) = notes.get(number + 2 * AHEAD) {
-                    self.index.prefetch(hash);
-                }
-                if let Some(note) = notes.get_mut(number + AHEAD) {
-                    *note = self.index.guess(*note);
-                    self.prefetch(*note as usize);
-                }
-                let soon = notes.get(number + AHEAD / 2).map(|&at| at as usize);
-                soon.and_then(|at| self.pages.get(at / PAGE)?.get(at % PAGE)?.value.as_ref()).inspect(|it| fetch(it));
-                let guess = notes[number] as usize;
-                let is_right = guess < self.len
-                    && key::encoded(
-                        &key,
-                        #[inline(always)]
-                        |key| self.holds(guess, key),
-                    );
-                let at = if is_right { guess } else { self.position(&key) };
+                let noted = if looks_ahead { Some(self.look_ahead(&mut notes, number, &fetch)) } else { None };
+                let guessed = key::encoded(
+                    &key,
+                    #[inline(always)]
+                    |key| {
+                        let guess = noted.unwrap_or_else(|| self.index.guess(key.digest().spread())) as usize;
+                        (guess < self.len && self.holds(guess, key)).then_some(guess)
+                    },
+                );
+                let at = guessed.unwrap_or_else(|| self.position(&key));
                 visit(self, at, key, value);
                 number += 1;
             }
         }
+    }
+
+    /// Asks for what the rows after row `number` need, and gives the guess for that one.
+    #[inline(always)]
+    fn look_ahead(&self, notes: &mut [u32], number: usize, fetch: impl Fn(&V)) -> u32 {
+        if let Some(&hash) = notes.get(number + 2 * AHEAD) {
+            self.index.prefetch(hash);
+        }
+        if let Some(note) = notes.get_mut(number + AHEAD) {
+            *note = self.index.guess(*note);
+            self.prefetch(*note as usize);
+        }
+        let soon = notes.get(number + AHEAD / 2).map(|&at| at as usize);
+        soon.and_then(|at| self.pages.get(at / PAGE)?.get(at % PAGE)?.value.as_ref()).inspect(|it| fetch(it));
+        notes[number]
     }
 
     /// Whether the table is small, and `rows` are likely to have each of its keys more than once.
