@@ -9,9 +9,9 @@ use streaming_core::BoxError;
 use crate::case::{Outcome, Trial, is_chosen};
 use crate::load::{Keys, LARGE, Load, MEDIUM};
 
-/// A time is the best of as many passes as start within this.
-const PATIENCE: Duration = Duration::from_millis(60);
-const MOST_PASSES: usize = 5;
+/// The sides take turns, and a time is the best of as many rounds as start within this.
+const PATIENCE: Duration = Duration::from_secs(1);
+const MOST_ROUNDS: usize = 7;
 /// Taking more than so many times as long as the loop is a gap.
 const SLOW: f64 = 2.0;
 /// So is a cost that grows so many times more than the loop's. Less than this may be noise.
@@ -67,22 +67,21 @@ impl Table {
 
 impl Row {
     fn measure(load: Load, ours: Side<'_>, plain: Side<'_>) -> Result<Self, BoxError> {
-        let mut expected = None;
-        let mut best = |side: Side<'_>, threads| {
-            let (start, mut best) = (Instant::now(), Duration::MAX);
-            for _ in (0..MOST_PASSES).take_while(|&pass| pass == 0 || start.elapsed() < PATIENCE) {
+        load.pairs();
+        let (start, mut expected, mut best) = (Instant::now(), None, [Duration::MAX; 3]);
+        for _ in (0..MOST_ROUNDS).take_while(|&round| round == 0 || start.elapsed() < PATIENCE) {
+            for ((side, threads), best) in [(plain, 1), (ours, 1), (ours, 2)].into_iter().zip(&mut best) {
                 let directory = tempfile::tempdir()?;
                 let trial = Trial { load, threads, directory: directory.path(), took: Cell::new(Duration::MAX) };
                 let checksum = side(&trial)?;
                 if checksum != *expected.get_or_insert(checksum) {
                     return Err(BoxError::from("the checksums differ"));
                 }
-                best = best.min(trial.took.get());
+                *best = trial.took.get().min(*best);
             }
-            Ok(best.as_secs_f64() * 1e9 / load.records as f64)
-        };
-        load.pairs();
-        Ok(Self { load, plain: best(plain, 1)?, ours: [best(ours, 1)?, best(ours, 2)?] })
+        }
+        let [plain, ours @ ..] = best.map(|time| time.as_secs_f64() * 1e9 / load.records as f64);
+        Ok(Self { load, plain, ours })
     }
 
     fn gaps(&self, earlier: &[Self]) -> Vec<&'static str> {
