@@ -154,9 +154,10 @@ fn map_with_state_touches_only_the_keys_of_its_batch() {
         context(2).on_batch_completed(|_| last = TOUCHES.take()).run_until_caught_up(touching(keys)).unwrap();
         last
     };
-    let few = touches_beside(10);
-    assert!(few >= 10);
-    assert_eq!(touches_beside(20_000), few);
+    // A large table encodes each key of the batch once more, to look ahead.
+    let [few, many, more] = [10, 20_000, 60_000].map(touches_beside);
+    assert!(few >= 10 && many <= few + 10, "{few} and {many}");
+    assert_eq!(more, many);
 }
 
 /// A value that notes the most copies of it that there ever were.
