@@ -81,8 +81,9 @@ def contest(
 ) -> dict[str, Result]:
     """The engines take turns, so that a slow stretch of the machine falls on all of them."""
     passes: dict[str, list[Result]] = {engine: [] for engine in commands}
-    for turn in range(repeat):
-        for engine in (engine for engine in commands if turn < schedule(engine, workload, repeat).turns):
+    turns = {engine: schedule(engine, workload, repeat).turns for engine in commands}
+    for turn in range(max(turns.values())):
+        for engine in (engine for engine in commands if turn < turns[engine]):
             probe = stage.prepare(workload.name, engine, data) if stage else None
             passes[engine] += measure(engine, commands[engine], data, workload, repeat, probe)
             for earlier, *_ in filter(None, passes.values()):

@@ -13,6 +13,8 @@ from tooling.bench.workloads import JVM, Workload
 from tooling.shell import Command, ToolingError
 
 SLOW = {("spark", "sliding"), ("spark", "state")}
+# Short turns, since the machine changes speed within seconds.
+MOST_PASSES_IN_A_TURN = 5
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,8 @@ def schedule(engine: str, workload: Workload, repeat: int) -> Schedule:
         return Schedule(1, 3 if workload.binary == "kafka" else 4, repeat)  # The JIT takes several passes to settle.
     if engine == "kafka-streams" or not workload.targets:
         return Schedule(1, 1, repeat)  # The first has long passes, and the second nobody to take turns with.
-    return Schedule(repeat, 1 + workload.rust_repeats // 4, workload.rust_repeats)
+    timed = min(workload.rust_repeats, MOST_PASSES_IN_A_TURN)
+    return Schedule(repeat * workload.rust_repeats // timed, 1 + timed // 4, timed)
 
 
 def parse(line: str) -> tuple[int, float, list[int]]:

@@ -46,7 +46,7 @@ NEXMARK = (Target(("renoir",), None, 1, 2),)
 WORKLOADS = {
     workload.name: workload
     for workload in (
-        Workload("seed", (Target(HAND_TUNED, 0.9, 0.95, 1.2),), also_on=JVM, rust_repeats=20),
+        Workload("seed", (Target(HAND_TUNED, 0.9, 0.95, 1.2),), also_on=JVM, rust_repeats=40),
         Workload("wordcount", (Target(HAND_TUNED, 1.1, 1.5, 2),), also_on=JVM, rust_repeats=3),
         Workload("sliding", (Target(HAND_TUNED, 1, 1.3, 2),), also_on=JVM, rust_repeats=5),
         Workload("state", (Target(HAND_TUNED, 1, 1.5, 2),), also_on=JVM, rust_repeats=3),
