@@ -80,6 +80,10 @@ def contest(
     workload: Workload, commands: dict[str, Command], data: Path, repeat: int, stage: kafka.Stage | None
 ) -> dict[str, Result]:
     """The engines take turns, so that a slow stretch of the machine falls on all of them."""
+    if stage and workload.name == "kafka-latency":
+        # The broker takes over a minute to compile its code for transactions, which the first engine would pay for.
+        engine, command = next(iter(commands.items()))
+        measure(engine, command, data, workload, repeat, stage.prepare(workload.name, "warm-up", data))
     passes: dict[str, list[Result]] = {engine: [] for engine in commands}
     turns = {engine: schedule(engine, workload, repeat).turns for engine in commands}
     for turn in range(max(turns.values())):

@@ -78,7 +78,7 @@ def schedule(engine: str, workload: Workload, repeat: int) -> Schedule:
     if (engine, workload.name) in SLOW:
         return Schedule(1, 1, 1)
     if workload.name == "kafka-latency":
-        return Schedule(1, 10, repeat)  # A JVM's tail, the broker's too, shrinks for most of a minute.
+        return Schedule(1, 10, repeat)  # A JVM's tail shrinks for most of a minute.
     if engine in JVM:
         return Schedule(1, 3 if workload.binary == "kafka" else 4, repeat)  # The JIT takes several passes to settle.
     if engine == "kafka-streams" or not workload.targets:
