@@ -208,6 +208,28 @@ mod tests {
     }
 
     #[test]
+    fn a_type_that_reads_nothing_is_an_error_and_no_endless_list() {
+        #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+        struct Unread;
+
+        impl<'b> Deserialize<'b> for Unread {
+            fn deserialize<D: serde::Deserializer<'b>>(_: D) -> Result<Self, D::Error> {
+                Ok(Self)
+            }
+        }
+
+        fn refuses<T: DeserializeOwned + Debug>(value: impl Serialize) {
+            let error = Saved::new(&value).unwrap().read::<T>().unwrap_err();
+            assert!(error.to_string().contains("reads nothing"), "{error}");
+        }
+        refuses::<Unread>(());
+        refuses::<Option<Unread>>(Some(()));
+        refuses::<Result<Unread, ()>>(Ok::<_, ()>(()));
+        refuses::<BTreeMap<Unread, Unread>>(BTreeMap::from([((), ())]));
+        refuses::<Vec<Unread>>([()]);
+    }
+
+    #[test]
     fn cut_or_foreign_bytes_are_an_error() {
         let saved = Saved::new(&("text", 1_u64, 2_u64)).unwrap();
         for length in 0..saved.0.len() {

@@ -27,7 +27,22 @@ impl<'b> Reader<'b> {
 
     #[inline(always)]
     pub fn read<T: Deserialize<'b>>(&mut self) -> Read<T> {
-        T::deserialize(self)
+        let before = self.rest.len();
+        let value = T::deserialize(&mut *self)?;
+        self.moved_on(before, value)
+    }
+
+    /// A type that left its value unread would make a list of them endless.
+    #[inline(always)]
+    fn moved_on<T>(&self, before: usize, value: T) -> Read<T> {
+        if self.rest.len() == before { Err(left_unread()) } else { Ok(value) }
+    }
+
+    #[inline(always)]
+    fn some<V: Visitor<'b>>(&mut self, visitor: V) -> Read<V::Value> {
+        let before = self.rest.len();
+        let value = visitor.visit_some(&mut *self)?;
+        self.moved_on(before, value)
     }
 
     /// The next value, still in its stored form.
@@ -124,6 +139,11 @@ fn cut_short() -> Unstorable {
     Unstorable::custom("it is cut short")
 }
 
+#[cold]
+fn left_unread() -> Unstorable {
+    Unstorable::custom("its type's `Deserialize` reads nothing")
+}
+
 /// The expected tag is tried first, so that the common case inlines to a comparison and a load.
 macro_rules! numbers {
     ($($method:ident $visit:ident $type:ident $tag:ident)*) => {
@@ -158,9 +178,9 @@ fn visit_other<'b, V: Visitor<'b>>(reader: &mut Reader<'b>, tag: u8, visitor: V)
         tag::BYTES => visitor.visit_borrowed_bytes(reader.with_length()?),
         tag::BYTE_SEQ => visitor.visit_seq(SeqDeserializer::new(reader.with_length()?.iter().map(|&byte| Byte(byte)))),
         tag::NONE => visitor.visit_none(),
-        tag::SOME => visitor.visit_some(reader),
-        tag::SEQ => visitor.visit_seq(&mut *reader).and_then(|value| reader.end(value)),
-        tag::MAP => visitor.visit_map(&mut *reader).and_then(|value| reader.end(value)),
+        tag::SOME => reader.some(visitor),
+        tag::SEQ => visitor.visit_seq(Unbounded(reader)).and_then(|value| reader.end(value)),
+        tag::MAP => visitor.visit_map(Unbounded(reader)).and_then(|value| reader.end(value)),
         tag::VARIANT => visitor.visit_map(Variant { reader, named: false }),
         _ => Err(Unstorable::custom(format_args!("{tag} starts no value"))),
     }
@@ -214,7 +234,7 @@ impl<'b> de::Deserializer<'b> for &mut Reader<'b> {
     #[inline]
     fn deserialize_option<V: Visitor<'b>>(self, visitor: V) -> Read<V::Value> {
         if self.skip(tag::SOME) {
-            visitor.visit_some(self)
+            self.some(visitor)
         } else if self.skip(tag::NONE) {
             visitor.visit_none()
         } else {
@@ -292,6 +312,33 @@ impl<'b> de::MapAccess<'b> for Reader<'b> {
     }
 }
 
+/// The elements of a list or map, whose type does not bound their number as a tuple's does.
+struct Unbounded<'a, 'b>(&'a mut Reader<'b>);
+
+impl<'b> de::SeqAccess<'b> for Unbounded<'_, 'b> {
+    type Error = Unstorable;
+
+    #[inline]
+    fn next_element_seed<S: DeserializeSeed<'b>>(&mut self, seed: S) -> Read<Option<S::Value>> {
+        let before = self.0.rest.len();
+        self.0.next_element_seed(seed)?.map(|value| self.0.moved_on(before, value)).transpose()
+    }
+}
+
+impl<'b> de::MapAccess<'b> for Unbounded<'_, 'b> {
+    type Error = Unstorable;
+
+    #[inline]
+    fn next_key_seed<S: DeserializeSeed<'b>>(&mut self, seed: S) -> Read<Option<S::Value>> {
+        de::SeqAccess::next_element_seed(self, seed)
+    }
+
+    #[inline]
+    fn next_value_seed<S: DeserializeSeed<'b>>(&mut self, seed: S) -> Read<S::Value> {
+        seed.deserialize(&mut *self.0)
+    }
+}
+
 /// A variant with content, as the map of one entry that serde expects of a self-describing format.
 struct Variant<'a, 'b> {
     reader: &'a mut Reader<'b>,
@@ -306,7 +353,9 @@ impl<'b> de::MapAccess<'b> for Variant<'_, 'b> {
     }
 
     fn next_value_seed<S: DeserializeSeed<'b>>(&mut self, seed: S) -> Read<S::Value> {
-        seed.deserialize(&mut *self.reader)
+        let before = self.reader.rest.len();
+        let value = seed.deserialize(&mut *self.reader)?;
+        self.reader.moved_on(before, value)
     }
 }
 
