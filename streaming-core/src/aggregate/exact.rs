@@ -134,12 +134,18 @@ impl<T: Ord, const K: usize> Aggregate<T> for TopK<T, K> {
     #[inline]
     fn add(&mut self, value: T) {
         if self.0.len() < K || self.0.last().is_some_and(|least| value > *least) {
+            if self.0.is_empty() {
+                self.0.reserve_exact(K.min(15) + 1);
+            }
             self.0.insert(self.0.partition_point(|kept| *kept >= value), value);
             self.0.truncate(K);
         }
     }
 
     fn merge(&mut self, mut other: Self) {
+        if let Some(least) = self.0.last().filter(|_| self.0.len() == K) {
+            other.0.truncate(other.0.partition_point(|value| value > least));
+        }
         self.0.append(&mut other.0);
         self.0.sort_by(|a, b| b.cmp(a));
         self.0.truncate(K);

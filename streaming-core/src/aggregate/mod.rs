@@ -12,6 +12,7 @@
 //! assert_eq!((both.0.get(), both.1.get()), (20.0, 2));
 //! ```
 
+mod deferred;
 mod exact;
 mod sketches;
 mod ties;

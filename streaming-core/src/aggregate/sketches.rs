@@ -6,50 +6,64 @@ use std::hash::Hash;
 use datasketches::ddsketch::{DatadogDeserializer, DdSketch, StoreKind};
 use datasketches::error::Error;
 use datasketches::frequencies::{ErrorType, FrequentItemsSketch};
-use datasketches::hll::{HllSketch, HllType, HllUnion};
+use datasketches::hll::{Coupon, HllSketch, HllType, HllUnion};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
+use super::deferred::{Deferred, Sketch};
 use super::{Aggregate, Number};
 
 /// The quantiles of numbers, each within 1% of its true value (a DDSketch). NaN and infinities are left out.
-#[derive(Clone)]
-pub struct Quantiles(Box<DdSketch>);
+#[derive(Clone, Default)]
+pub struct Quantiles(Deferred<DdSketch>);
 
 impl Quantiles {
     /// The least value that this share of the values does not exceed, such as `0.99`, as SQL's `percentile_disc` gives.
     /// It is NaN if there were none, or if the share is not from 0 to 1.
     pub fn get(&self, share: f64) -> f64 {
+        let sketch = self.0.sketch();
         // The sketch rounds its rank down, which would hide the largest of a few values.
-        let values = self.0.total_weight() as f64;
+        let values = sketch.total_weight() as f64;
         let place = (share * values * (1.0 - f64::EPSILON)).ceil();
         let rank = if share > 0.0 && share < 1.0 { ((place - 0.5) / (values - 1.0)).clamp(0.0, 1.0) } else { share };
-        self.0.quantile(rank).ok().flatten().unwrap_or(f64::NAN)
+        sketch.quantile(rank).ok().flatten().unwrap_or(f64::NAN)
     }
 
     fn write(&self) -> Result<Vec<u8>, Error> {
         // The crate's own format may yet change.
-        self.0.serialize_datadog_binary()
+        self.0.sketch().serialize_datadog_binary()
     }
 
     fn read(bytes: &[u8]) -> Result<Self, Error> {
-        Ok(Self(Box::new(DdSketch::deserialize_with(bytes, DatadogDeserializer::binary(StoreKind::default()))?)))
+        let sketch = DdSketch::deserialize_with(bytes, DatadogDeserializer::binary(StoreKind::default()))?;
+        Ok(Self(Deferred::Made(Box::new(sketch))))
     }
 }
 
-impl Default for Quantiles {
-    fn default() -> Self {
-        Self(Box::new(DdSketch::new(0.01).expect("the accuracy is valid")))
+impl Sketch for DdSketch {
+    type Value = f64;
+
+    fn empty() -> Self {
+        Self::new(0.01).expect("the accuracy is valid")
+    }
+
+    #[inline]
+    fn add(&mut self, value: f64) {
+        self.update(value);
+    }
+
+    fn merge(&mut self, other: &Self) {
+        Self::merge(self, other).expect("all sketches have one accuracy");
     }
 }
 
 impl<T: Number> Aggregate<T> for Quantiles {
     #[inline]
     fn add(&mut self, value: T) {
-        self.0.update(value.float());
+        self.0.add(value.float());
     }
 
     fn merge(&mut self, other: Self) {
-        self.0.merge(&other.0).expect("all sketches have one accuracy");
+        self.0.merge(other.0);
     }
 }
 
@@ -61,40 +75,52 @@ impl Debug for Quantiles {
 
 /// How many different values there were (a HyperLogLog of at most 4 KiB). Up to a few hundred it is all but exact, and
 /// past that its standard error is 1.6%.
-#[derive(Clone)]
-pub struct Distinct(Box<HllUnion>);
+#[derive(Clone, Default)]
+pub struct Distinct(Deferred<HllSketch>);
 
 impl Distinct {
     /// The estimate, which does not depend on the order of the values.
     pub fn get(&self) -> u64 {
-        self.0.composite_estimate().round() as u64
+        self.0.sketch().composite_estimate().round() as u64
     }
 
     fn write(&self) -> Result<Vec<u8>, Error> {
-        Ok(self.0.serialize(HllType::Hll8))
+        Ok(self.0.sketch().serialize())
     }
 
     fn read(bytes: &[u8]) -> Result<Self, Error> {
-        let mut distinct = Self::default();
-        distinct.0.update(&HllSketch::deserialize(bytes)?);
-        Ok(distinct)
+        Ok(Self(Deferred::Made(Box::new(HllSketch::deserialize(bytes)?))))
     }
 }
 
-impl Default for Distinct {
-    fn default() -> Self {
-        Self(Box::new(HllUnion::new(12).expect("the size is valid")))
+impl Sketch for HllSketch {
+    type Value = Coupon;
+
+    fn empty() -> Self {
+        Self::new(12, HllType::Hll8).expect("the size is valid")
+    }
+
+    #[inline]
+    fn add(&mut self, value: Coupon) {
+        self.update_with_coupon(value);
+    }
+
+    fn merge(&mut self, other: &Self) {
+        let mut union = HllUnion::new(self.lg_config_k()).expect("the size is valid");
+        union.update(self);
+        union.update(other);
+        *self = union.to_sketch(HllType::Hll8);
     }
 }
 
 impl<T: Hash> Aggregate<T> for Distinct {
     #[inline]
     fn add(&mut self, value: T) {
-        self.0.update_value(value);
+        self.0.add(Coupon::from_value(value));
     }
 
     fn merge(&mut self, other: Self) {
-        self.0.update(&other.0.to_sketch(HllType::Hll8));
+        self.0.merge(other.0);
     }
 }
 

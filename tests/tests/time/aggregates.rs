@@ -66,6 +66,26 @@ fn distinct_counts_are_close_however_they_are_merged() {
 }
 
 #[test]
+fn small_and_large_parts_merge_to_what_adding_gives() {
+    type All = (Quantiles, Distinct, TopK<u64, 5>);
+    let mut random = StdRng::seed_from_u64(2);
+    let read = |all: &All| ([0.0, 0.3, 0.9, 1.0].map(|share| all.0.get(share)), all.1.get(), all.2.get().to_vec());
+    for _ in 0..200 {
+        let (mut added, mut merged) = (All::default(), All::default());
+        for _ in 0..4 {
+            let mut part = All::default();
+            for _ in 0..*[1, 3, 63, 64, 65, 700].choose(&mut random).unwrap() {
+                let value = random.random_range(1..100_000_u64);
+                [&mut added, &mut part].into_iter().for_each(|all| all.add((value, value, value)));
+            }
+            Aggregate::<(u64, u64, u64)>::merge(&mut merged, part);
+            assert_eq!(read(&merged), read(&added));
+        }
+        assert_eq!(read(&Saved::new(&merged).unwrap().read().unwrap()), read(&added));
+    }
+}
+
+#[test]
 fn frequent_texts_stand_out_among_many_rare_ones() {
     let text = |number: u32| if number % 10 < 3 { format!("hot {}", number % 10 / 2) } else { number.to_string() };
     let top = in_parts::<Frequent, _>(&(0..20_000).map(text).collect::<Vec<_>>(), 5).top(2);
