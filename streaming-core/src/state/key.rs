@@ -42,20 +42,21 @@ fn mix(a: u64, b: u64) -> u64 {
 #[inline(always)]
 pub(super) fn encoded<T>(key: &impl Serialize, with: impl FnOnce(Encoded<'_>) -> T) -> T {
     thread_local! {
-        static LONG: Cell<Vec<u8>> = Cell::default();
+        #[expect(clippy::box_collection, reason = "moving a whole `Vec` back waits for its length to be written")]
+        static LONG: Cell<Option<Box<Vec<u8>>>> = const { Cell::new(None) };
     }
     let mut short = Registers { bits: 0, len: 0 };
     stored::write(key, &mut short).or_raise();
     let long = (short.len > SHORT).then(|| {
-        let mut bytes = LONG.take();
+        let mut bytes = LONG.take().unwrap_or_default();
         bytes.clear();
-        stored::write(key, &mut bytes).or_raise();
+        stored::write(key, &mut *bytes).or_raise();
         bytes
     });
     // Called in one place, so that it is inlined.
-    let result = with(long.as_deref().map_or(Encoded::Short(short.bits), Encoded::Long));
-    if let Some(bytes) = long {
-        LONG.set(bytes);
+    let result = with(long.as_ref().map_or(Encoded::Short(short.bits), |bytes| Encoded::Long(bytes)));
+    if long.is_some() {
+        LONG.set(long);
     }
     result
 }
