@@ -72,7 +72,8 @@ pub fn route<T, W: Ways>(
 }
 
 fn routing<T, W: Ways>(choose: impl Fn(T) -> W + Send + Sync) -> impl Operator<T, Item = Routed<W>> {
-    let sort = Fold(move |lists: &mut W::Lists, record| choose(record).push_to(lists), W::Lists::default());
+    let sort =
+        Fold { start: |_| W::Lists::default(), add: move |lists: &mut W::Lists, record| choose(record).push_to(lists) };
     stage("route", sort, identity, |lists| [Routed(Arc::new(Mutex::new(lists)))])
 }
 

@@ -108,7 +108,8 @@ pub trait Actions: Rdd {
             }
         };
         let mut smallest = BinaryHeap::new();
-        Fold(offer, BinaryHeap::new()).run(&self).into_iter().flatten().for_each(|record| offer(&mut smallest, record));
+        let parts = Fold { start: |_| BinaryHeap::new(), add: offer }.run(&self);
+        parts.into_iter().flatten().for_each(|record| offer(&mut smallest, record));
         smallest.into_sorted_vec()
     }
 

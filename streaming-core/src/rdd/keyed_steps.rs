@@ -118,6 +118,9 @@ pub enum Side<V, W> {
 pub type Sided<K, V, W> = (K, Side<V, W>);
 
 /// The pairs of two RDDs as one, each value marked with its side.
+///
+/// The left partitions come first and a shuffle keeps order, so a group's left rows precede its right ones. The joins
+/// rely on that.
 pub fn both_sides<K, V, W>(
     left: impl Rdd<Item: Pair<Key = K, Value = V>>,
     right: impl Rdd<Item: Pair<Key: SameKey<K>, Value = W>>,

@@ -1,6 +1,6 @@
 //! The ways in which a stage runs the one before it. Those of shuffles are in [`shuffle`](super::shuffle).
 
-use super::{Data, Pass, Rdd, tasks};
+use super::{Pass, Rdd, tasks};
 
 /// Runs a parent's tasks, and gives what they made.
 pub(crate) trait MapSide<T>: Send {
@@ -33,16 +33,23 @@ impl<T: Send> MapSide<T> for Partitions {
     }
 }
 
-/// For each partition, what the function makes of a copy of the value and each record.
-pub(crate) struct Fold<F, A>(pub F, pub A);
+/// For each partition, what `add` makes of each record and of a value that `start` makes for about so many.
+pub(crate) struct Fold<Start, Add> {
+    pub start: Start,
+    pub add: Add,
+}
 
-impl<T, A: Data, F: Fn(&mut A, T) + Send + Sync> MapSide<T> for Fold<F, A> {
+impl<T, A: Send, Start, Add> MapSide<T> for Fold<Start, Add>
+where
+    Start: Fn(usize) -> A + Send + Sync,
+    Add: Fn(&mut A, T) + Send + Sync,
+{
     type Output = Vec<A>;
 
     fn run(self, parent: &impl Rdd<Item = T>) -> Vec<A> {
         tasks::each_partition(parent, |partition| {
-            let mut sum = self.1.clone();
-            parent.run(partition, Pass::Last, |record| (self.0)(&mut sum, record));
+            let mut sum = (self.start)(parent.size_hint(partition));
+            parent.run(partition, Pass::Last, |record| (self.add)(&mut sum, record));
             sum
         })
     }

@@ -115,7 +115,7 @@ pub fn sample<T: Clone>(with_replacement: bool, fraction: f64, seed: u64) -> imp
 
 /// One record, in process 0: the sum of what `weigh` makes of each record.
 pub fn sum<T>(name: &'static str, tick: &Tick, weigh: impl Fn(T) -> u64 + Send + Sync) -> impl Operator<T, Item = u64> {
-    let sums = Gathered(tick, Fold(move |sum: &mut u64, record| *sum += weigh(record), 0));
+    let sums = Gathered(tick, Fold { start: |_| 0, add: move |sum: &mut u64, record| *sum += weigh(record) });
     computed(name, sums, |sums| Vec::from_iter(tick.peers.is_leader().then(|| vec![sums.into_iter().sum()])))
 }
 
@@ -130,8 +130,8 @@ pub fn reduce<'b, T: Data + Portable<'b>>(
     f: impl Fn(T, T) -> T + Send + Sync,
 ) -> impl Operator<T, Item = T> {
     let [add, merge] = twice(f);
-    let parts =
-        Gathered(tick, Fold(move |sum: &mut Option<T>, record| *sum = merged(sum.take(), Some(record), &add), None));
+    let add = move |sum: &mut Option<T>, record| *sum = merged(sum.take(), Some(record), &add);
+    let parts = Gathered(tick, Fold { start: |_| None, add });
     computed("reduce", parts, |parts| {
         let reduced = parts.into_iter().flatten().reduce(merge);
         Vec::from_iter(tick.peers.is_leader().then(|| Vec::from_iter(reduced)))

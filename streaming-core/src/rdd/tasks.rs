@@ -83,8 +83,14 @@ pub(crate) fn each_partition<T: Send>(rdd: &impl Rdd, task: impl Fn(usize) -> T 
 
 /// One prepared partition's records.
 pub(crate) fn records<R: Rdd>(rdd: &R, partition: usize, pass: Pass) -> Vec<R::Item> {
-    let mut records = room_for(rdd.size_hint(partition));
-    rdd.run(partition, pass, |record| records.push(record));
+    listed(rdd.size_hint(partition), |records| rdd.run(partition, pass, |record| records.push(record)))
+}
+
+/// The list that `fill` makes, of about so many records.
+#[inline(always)]
+pub(crate) fn listed<T>(expected: usize, fill: impl FnOnce(&mut Vec<T>)) -> Vec<T> {
+    let mut records = room_for(expected);
+    fill(&mut records);
     fitted(records)
 }
 

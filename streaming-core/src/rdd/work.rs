@@ -12,14 +12,12 @@ pub(crate) trait Work<I>: Send + Sync {
 
     /// For records that are asked for again, of which there may be about `expected`.
     fn list(&self, input: I, expected: usize) -> Vec<Self::Item> {
-        let mut records = tasks::room_for(expected);
-        self.push(input, |record| records.push(record));
-        tasks::fitted(records)
+        tasks::listed(expected, |records| self.push(input, |record| records.push(record)))
     }
 
     /// For the effect on state alone.
     fn discard(&self, input: I) {
-        self.list(input, 0);
+        self.push(input, drop);
     }
 
     /// Whether [`list`](Self::list) costs no more than `push`.
@@ -43,9 +41,7 @@ impl<I, O: IntoIterator, F: Fn(I) -> O + Send + Sync> Work<I> for F {
         if Some(least) == most {
             return records.collect();
         }
-        let mut all = tasks::room_for(expected.max(1024));
-        records.for_each(|record| all.push(record));
-        all
+        tasks::listed(expected.max(1024), |all| records.for_each(|record| all.push(record)))
     }
 
     fn discard(&self, input: I) {

@@ -168,7 +168,7 @@ pub(crate) fn state_snapshots<'b, T, K: Data + Storable<'b>, S: StateValue>(
         let per_task = shuffle::groups_per_task(tables.iter().map(|table| table.live()).sum());
         tables.chunks(per_task).map(<[_]>::to_vec).collect()
     };
-    stage("state_snapshots", Fold(|(): &mut (), _| (), ()), split, |tables: Vec<&'b KeyTable<S>>| {
+    stage("state_snapshots", Fold { start: drop, add: |(): &mut (), _| () }, split, |tables: Vec<&'b KeyTable<S>>| {
         tables.into_iter().flat_map(|table| table.iter().map(|(key, state)| (key, state.clone())))
     })
 }

@@ -3,15 +3,13 @@
 use std::collections::VecDeque;
 use std::convert::identity;
 
-use serde::Serialize;
-
 use super::{Frame, Persistent, Piece, PieceId, Schema, kind};
 use crate::rdd::failure::OrRaise;
 use crate::rdd::leader::to_leader;
-use crate::rdd::map_side::MapSide;
+use crate::rdd::map_side::Fold;
 use crate::rdd::narrow::per_record;
 use crate::rdd::stage::stage;
-use crate::rdd::{Data, Operator, Pass, Rdd, tasks};
+use crate::rdd::{Data, Operator, tasks};
 use crate::stored::{self, Reader};
 use crate::{Result, Storable, Tick, Time};
 
@@ -80,7 +78,14 @@ pub(crate) fn window<'b, T: Data + Storable<'b>>(
     tick: &'b Tick,
     state: &'b mut RecordWindow,
 ) -> impl Operator<T, Item = T> {
-    let map_side = state.frame.covers(tick).then(|| Store { bytes_per_record: state.bytes_per_record() });
+    let bytes_per_record = state.bytes_per_record();
+    let map_side = state.frame.covers(tick).then_some(Fold {
+        start: move |expected: usize| (0, tasks::room_for(expected * bytes_per_record)),
+        add: |(records, bytes): &mut (usize, Vec<u8>), record: T| {
+            *records += 1;
+            stored::write(&record, bytes).or_raise();
+        },
+    });
     let split = move |parts| {
         let state = state;
         state.take_in(parts, tick);
@@ -92,26 +97,6 @@ pub(crate) fn window<'b, T: Data + Storable<'b>>(
         std::iter::from_fn(move || (!reader.is_empty()).then(|| reader.read::<T>().or_raise()))
     });
     to_leader(tick).then(stage("window", map_side, split, identity::<Vec<&'b [u8]>>)).then(read)
-}
-
-/// Gives each partition's number of records and their bytes.
-struct Store {
-    bytes_per_record: usize,
-}
-
-impl<T: Serialize> MapSide<T> for Store {
-    type Output = Vec<(usize, Vec<u8>)>;
-
-    fn run(self, parent: &impl Rdd<Item = T>) -> Self::Output {
-        tasks::each_partition(parent, |partition| {
-            let (mut records, mut bytes) = (0, tasks::room_for(parent.size_hint(partition) * self.bytes_per_record));
-            parent.run(partition, Pass::Last, |record| {
-                records += 1;
-                stored::write(&record, &mut bytes).or_raise();
-            });
-            (records, bytes)
-        })
-    }
 }
 
 /// A pane's piece is its number of records as a `u64`, then each part after its length as a `u64`.
