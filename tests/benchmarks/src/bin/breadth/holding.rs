@@ -8,7 +8,7 @@ use std::time::Duration;
 use hashbrown::{HashMap, HashSet};
 use streaming_core::prelude::*;
 
-use crate::digest::{add, digest, of_rdd, sum};
+use crate::digest::{add, digest, sum};
 use crate::event_time::{Watermark, in_order, seconds, time_of};
 use crate::load::{FEW, HOT, KEPT, KEYED, LARGE, Load, MEDIUM, Pair, SIZES, SMALL, scrambled};
 use crate::table::Table;
@@ -206,7 +206,11 @@ pub fn tables(table: &mut Table) {
         #[batch(1s)]
         fn job(pairs: DStream<Pair>, rows: &[Vec<Pair>], checksum: &mut u64) {
             let current: Table<u64, u64> = refreshed(1d, || Ok::<_, Infallible>(rows.iter().flatten().copied()));
-            pairs.lookup(current).foreach_rdd(|rdd| *checksum = checksum.wrapping_add(of_rdd(rdd)));
+            let results: DStream<(u64, (u64, Option<u64>))> = pairs.lookup(current);
+            results
+                .map(|result| digest(result))
+                .reduce(u64::wrapping_add)
+                .foreach_rdd(|sum| *checksum = sum.collect().into_iter().fold(*checksum, u64::wrapping_add));
         }
     }
     case!(
