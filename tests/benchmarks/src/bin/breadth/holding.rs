@@ -208,7 +208,7 @@ pub fn tables(table: &mut Table) {
             let current: Table<u64, u64> = refreshed(1d, || Ok::<_, Infallible>(rows.iter().flatten().copied()));
             let results: DStream<(u64, (u64, Option<u64>))> = pairs.lookup(current);
             results
-                .map(|result| digest(result))
+                .map(digest)
                 .reduce(u64::wrapping_add)
                 .foreach_rdd(|sum| *checksum = sum.collect().into_iter().fold(*checksum, u64::wrapping_add));
         }
